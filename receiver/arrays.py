@@ -45,7 +45,8 @@ def energy(values: Array, keep: int = 1) -> Array:
 
 def covariance(z: Array) -> Array:
     """(B, L, p) -> (B, p, p), with entry (a, b) the mean of z_a conj(z_b)."""
-    return z.mT @ z.conj() / z.shape[1]
+    sums = np.vecdot(z.mT, z.mT)[:, None] if z.shape[2] == 1 else z.mT @ z.conj()  # the first needs no copy
+    return sums / max(z.shape[1], 1)
 
 
 def deviation(covariance: Array) -> Array:

@@ -6,17 +6,19 @@ The expectation is taken over fixed draws, so it is a smooth function of the den
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
-from receiver.arrays import Array, mix_antennas
+from receiver.arrays import Array, covariance, mix_antennas
 from receiver.model import Cell, Denoiser
 from receiver.solvers.loop import PRECISION
 
 
-def _even_noise(rng: np.random.Generator, count: int) -> Array:
+@lru_cache(maxsize=12)  # each point of a sweep asks for the same
+def _even_noise(count: int, seed: int, part: int) -> Array:
     """CN(0, 1) values on a shuffled golden-ratio lattice, which averages far sooner than random draws."""
-    index = rng.permutation(count)
+    index = np.random.default_rng([0x5E, seed, 1 + part]).permutation(count)
     radius = np.sqrt(-np.log((index + 0.5) / count)).astype(np.float32)
     angle = (index * 0.6180339887498949 % 1 * (2 * np.pi)).astype(np.float32)
     return radius * (np.cos(angle) + 1j * np.sin(angle))
@@ -45,17 +47,16 @@ class Draws:
         x[:, :used] = cell.draw(rng, frames * used).reshape(x[:, :used].shape)
         noise, taps = np.empty_like(x), x != 0
         in_use = np.broadcast_to(np.arange(groups)[:, None, None] < used, x.shape)
-        for part in (taps, in_use & ~taps, ~in_use):
-            noise[part] = _even_noise(rng, int(part.sum()))
+        for index, part in enumerate((taps, in_use & ~taps, ~in_use)):
+            noise[part] = _even_noise(int(part.sum()), seed, index)
         noise[taps] *= np.sign(x[taps])  # the same law, and now even in its angle to the signal too
         return cls(cell, x, noise, used)
 
     def errors(self, estimate: Array) -> tuple[Array, Array]:
         """The mean of Σ_rows e eᴴ, (p, p), over the groups in use and over the idle ones."""
-        error = estimate - self.x
-        parts = (error[:, : self.used], error[:, self.used :])
-        rows = [part.reshape(-1, self.cell.antennas) for part in parts]
-        used, idle = (each.T @ each.conj() * self.cell.size / max(len(each), 1) for each in rows)
+        parts = estimate[:, : self.used] - self.x[:, : self.used], estimate[:, self.used :]
+        rows = [part.reshape(1, -1, self.cell.antennas) for part in parts]
+        used, idle = (self.cell.size * covariance(each)[0] for each in rows)
         return used, idle
 
     def error(self, estimate: Array) -> Array:
@@ -67,7 +68,9 @@ class Draws:
 
     def observe(self, covariance: Array) -> Array:
         """x plus noise of this (p, p) covariance."""
-        return self.x + mix_antennas(self.noise, _root(covariance)[None])
+        r = mix_antennas(self.noise, _root(covariance)[None])
+        r[:, : self.used] += self.x[:, : self.used]
+        return r
 
     def denoise(self, denoiser: Denoiser, covariance: Array, iteration: int) -> Array:
         covariances = np.repeat(covariance[None].astype(np.complex64), len(self.x), axis=0)

@@ -38,7 +38,7 @@ def sparse_cell():
             image = gaussian_image(rng, x, samples)
             seeds = np.random.SeedSequence(rng.integers(2**32)).spawn(count)
             y = image + noise_power**0.5 * complex_normal(rng, *image.shape)
-            return Batch(GaussianOperator.draw(seeds, (samples, groups, size), x, image), y, x, active)
+            return Batch(GaussianOperator.draw(seeds, (samples, groups, size), x, image, noise_power), y, x, active)
 
         return Cell(
             samples, groups, (size,), antennas, users, noise_power, draw, lambda r, n: draw(r, n)[..., 0], frames

@@ -116,7 +116,9 @@ def project(basis: Basis, paths: Paths) -> Array:
         row, column = paths.delays - basis.delays.start, paths.dopplers[..., 0] - basis.dopplers.start
         rows, columns = basis.layout
         inside = (row >= 0) & (row < rows) & (column >= 0) & (column < columns)
-        x[np.nonzero(inside)[0], (row * columns + column)[inside]] = paths.gains[inside][:, 0]
+        places = np.flatnonzero(inside)
+        bins = (np.arange(users)[:, None] * rows + row) * columns + column
+        x.reshape(-1, antennas)[bins.ravel()[places]] = paths.gains.reshape(-1, antennas)[places]
     elif users:
         along_u = _interpolant(delay_ramps, basis.u, paths.delays)
         along_v = _interpolant(doppler_ramps, basis.v, paths.dopplers)

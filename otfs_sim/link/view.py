@@ -75,7 +75,8 @@ class View:
         assert frames is not None, "a Gaussian matrix belongs to its frame"
         x = frames.coefficients(self.basis)
         seeds = [substream(frames.seed, MATRIX, frame) for frame in range(len(frames))]
-        return GaussianOperator.draw(seeds, (settings.frame.samples, x.shape[1], x.shape[2]), x, frames.signal)
+        shape = settings.frame.samples, x.shape[1], x.shape[2]
+        return GaussianOperator.draw(seeds, shape, x, frames.signal, self.link.noise_power)
 
     @property
     def cell(self) -> Cell:

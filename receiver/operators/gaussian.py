@@ -3,6 +3,8 @@
 Each side keeps an orthonormal basis of the vectors seen so far, with their images. The part of a new vector inside the
 basis has a known image. The rest has an image that is fixed along the other side's basis and fresh across it. This is
 exact in distribution (compare Lu's "Householder Dice") and costs O((L + G·S)·t) at step t.
+
+A converging iteration hardly leaves the basis, so a rest that is lost in the frame's noise is left out.
 """
 
 from collections.abc import Sequence
@@ -13,6 +15,11 @@ import scipy.linalg  # noqa: F401  (numba's matmul uses this BLAS: load it befor
 from numba import njit
 
 from receiver.arrays import Array, complex_normal
+
+SLACK = 0.01
+"""The most that is left out of a vector, as a share of its own norm and of three times the noise's."""
+SOUND = 0.7
+"""One pass of Gram-Schmidt is enough if it leaves this share of a vector."""
 
 # Freeing one large block teaches glibc to keep freed memory, so that each batch's bases need no new pages.
 np.empty(30 * 2**20, np.uint8)
@@ -48,56 +55,75 @@ def _project_out(vectors: Array, rows: Array) -> Array:
 
 
 @njit(cache=True)
-def _absorb(basis: Array, known: int, vectors: Array) -> Array:
+def _lengths(vectors: Array) -> Array:
+    return np.array([np.sqrt(np.vdot(vectors[i], vectors[i]).real) for i in range(len(vectors))])
+
+
+@njit(cache=True)
+def _absorb(basis: Array, known: int, vectors: Array, slack: float = 0.0, noise: float = 0.0) -> Array:
     """Extend the first `known` rows of `basis` to span `vectors`; return their weights on the longer basis."""
+    sizes, rest = _lengths(vectors), vectors.copy()
+    least = np.maximum(slack * np.minimum(sizes, 3 * noise), 2e-6 * sizes)  # the last is rounding
     weights = np.zeros((len(vectors), known + len(vectors)), np.complex64)
-    rest = vectors.copy()
     weights[:, :known] = _project_out(rest, basis[:known])
+    # Cancellation costs digits, and a second pass restores them.
+    lengths = _lengths(rest)
+    if np.any((least < lengths) & (lengths < SOUND * sizes)):
+        weights[:, :known] += _project_out(rest, basis[:known])
     count = known
-    for index in range(len(vectors)):
-        vector = rest[index : index + 1]
-        size = before = np.sqrt(np.vdot(vectors[index], vectors[index]).real)
+    for index in np.flatnonzero(lengths > least):
+        vector, length = rest[index : index + 1], lengths[index]
         for start in (known, 0):
+            before = length
             if start < count:
                 weights[index, start:count] += _project_out(vector, basis[start:count])[0]
-            length = np.sqrt(np.vdot(vector[0], vector[0]).real)
-            # Cancellation costs digits and a second pass restores them. What cancels twice is only rounding.
-            if length > max(0.7 * before, 2e-6 * size):
+                length = _lengths(vector)[0]
+            if length > max(SOUND * before, least[index]):
                 np.multiply(vector[0].view(np.float32), np.float32(1 / length), basis[count].view(np.float32))
                 weights[index, count] = length
                 count += 1
                 break
-            before = length
     return weights[:, :count].copy()
 
 
 @njit(cache=True)
 def _reveal(
-    basis: Array, images: Array, known: int, other_basis: Array, other_images: Array, vectors: Array, fresh: Array
-) -> tuple[Array, int]:
-    """The images of `vectors`, and the basis's new length."""
-    weights = _absorb(basis, known, vectors)
+    basis: Array, images: Array, known: int, other_basis: Array, other_images: Array, other_known: int,
+    vectors: Array, slack: float, noise: float, out: Array,
+) -> int:  # fmt: skip
+    """Write the images of `vectors` to `out`, and return the basis's new length."""
+    weights = _absorb(basis, known, vectors, slack, noise)
     count = weights.shape[1]
-    free = fresh[: count - known]
-    fixed = _overlaps(basis[known:count], other_images) - _overlaps(free, other_basis)
-    np.add(free, _times(fixed, other_basis), images[known:count])
-    return _times(weights, images[:count]), count
+    if count > known:
+        other_basis, fresh = other_basis[:other_known], images[known:count]
+        fixed = _overlaps(basis[known:count], other_images[:other_known]) - _overlaps(fresh, other_basis)
+        fresh += _times(fixed, other_basis)
+    out[:] = _times(weights, images[:count])
+    return count
 
 
 class _Side:
-    """Orthonormal directions on one side of the matrix, and their images on the other, as rows."""
+    """Orthonormal directions on one side of the matrix, and their images on the other, as rows.
+
+    The images from `count` up to `drawn` are fresh draws that wait for a direction.
+    """
 
     def __init__(self, length: int, image_length: int) -> None:
-        self.count = 0
+        self.count = self.drawn = 0
+        self.growing = True
         self.basis = np.empty((0, length), np.complex64)
         self.images = np.empty((0, image_length), np.complex64)
 
-    def reserve(self, more: int) -> None:
-        if self.count + more > len(self.basis):
-            known = self.known()
-            rows = max(24, 2 * (self.count + more))
+    def draw(self, rng: np.random.Generator, more: int, scale: float) -> None:
+        length = self.images.shape[1]
+        more = max(more, 2**12 // length)  # a short draw is mostly overhead
+        if self.drawn + more > len(self.basis):
+            known = self.basis[: self.drawn], self.images[: self.drawn]
+            rows = max(24, 2 * (self.drawn + more))
             self.basis, self.images = (np.empty((rows, old.shape[1]), np.complex64) for old in known)
-            self.basis[: self.count], self.images[: self.count] = known
+            self.basis[: self.drawn], self.images[: self.drawn] = known
+        self.images[self.drawn : self.drawn + more] = complex_normal(rng, more, length, scale=scale)
+        self.drawn += more
 
     def known(self) -> tuple[Array, Array]:
         return self.basis[: self.count], self.images[: self.count]
@@ -106,34 +132,39 @@ class _Side:
 class _Matrix:
     """One frame's matrix. It has its own random stream, so it does not depend on when other frames stop."""
 
-    def __init__(self, seed: np.random.SeedSequence, samples: int, columns: int) -> None:
-        self.rng = np.random.default_rng(seed)
-        self.shape = samples, columns
+    def __init__(self, seed: np.random.SeedSequence, samples: int, columns: int, noise_power: float) -> None:
+        self.rng, self.noise = np.random.default_rng(seed), (samples * noise_power) ** 0.5
+        self.shape, self.scale = (samples, columns), samples**-0.5
         self.right, self.left = _Side(columns, samples), _Side(samples, columns)
         self.entries: Array | None = None
         self.limit = 0.8 * samples * columns / (samples + columns)  # with longer bases the entries are quicker
 
     def condition(self, vectors: Array, images: Array) -> None:
-        self.right.reserve(len(vectors))
+        self.right.draw(self.rng, len(vectors), self.scale)
         weights = _absorb(self.right.basis, 0, vectors)
         self.right.count = weights.shape[1]
         self.right.images[: self.right.count] = np.linalg.pinv(weights.astype(complex)) @ images
 
-    def apply(self, vectors: Array, adjoint: bool) -> Array:
+    def apply(self, vectors: Array, adjoint: bool, out: Array) -> None:
         side, other = (self.left, self.right) if adjoint else (self.right, self.left)
         if self.entries is not None or side.count + 12 * len(vectors) > self.limit:  # a dozen more steps may come
-            return (vectors.conj() @ self.complete()).conj() if adjoint else vectors @ self.complete().T
-        side.reserve(len(vectors))
-        fresh = complex_normal(self.rng, len(vectors), side.images.shape[1], scale=self.shape[0] ** -0.5)
-        images, side.count = _reveal(side.basis, side.images, side.count, *other.known(), vectors, fresh)
-        return images
+            out[:] = (vectors.conj() @ self.complete()).conj() if adjoint else vectors @ self.complete().T
+            return
+        if (lacking := side.count + len(vectors) - side.drawn) > 0:
+            side.draw(self.rng, lacking, self.scale)
+        # Taking in what was left out is a jolt that brings further directions. With one limit, that would never end.
+        slack = SLACK / 3 if side.growing else SLACK
+        count = _reveal(
+            side.basis, side.images, side.count, other.basis, other.images, other.count, vectors, slack, self.noise, out
+        )
+        side.count, side.growing = count, count > side.count
 
     def complete(self) -> Array:
         """Draw all that has not been revealed."""
         if self.entries is None:
             entries = np.empty(self.shape, np.complex64)
             for rows in np.array_split(entries, 1 + entries.size // 2**16):  # in pieces that stay in cache
-                rows[:] = complex_normal(self.rng, *rows.shape, scale=self.shape[0] ** -0.5)
+                rows[:] = complex_normal(self.rng, *rows.shape, scale=self.scale)
             basis, images = self.left.known()
             entries += basis.T @ (images.conj() - basis.conj() @ entries)
             basis, images = self.right.known()
@@ -162,9 +193,13 @@ class GaussianOperator:
         shape: tuple[int, int, int],
         x: Array | None = None,
         image: Array | None = None,
+        noise_power: float = 0.0,
     ) -> "GaussianOperator":
-        """One matrix of shape (L, G, S) a seed, conditioned on A x = image if these are given."""
-        matrices = tuple(_Matrix(seed, shape[0], shape[1] * shape[2]) for seed in seeds)
+        """One matrix of shape (L, G, S) a seed, conditioned on A x = image if these are given.
+
+        A product's error is at least 30 dB under noise of this power, and 40 dB under the product.
+        """
+        matrices = tuple(_Matrix(seed, shape[0], shape[1] * shape[2], noise_power) for seed in seeds)
         if x is not None and image is not None:
             for matrix, vectors, images in zip(matrices, _rows(x), _rows(image), strict=True):
                 matrix.condition(vectors, images)
@@ -177,10 +212,11 @@ class GaussianOperator:
         return self._apply(z, self.shape[1] * self.shape[2], adjoint=True).reshape(len(z), *self.shape[1:], -1)
 
     def _apply(self, values: Array, length: int, adjoint: bool) -> Array:
-        images = np.empty((len(values), length, values.shape[-1]), np.complex64)
-        for matrix, vectors, image in zip(self.matrices, _rows(values), images, strict=True):
-            image[:] = matrix.apply(vectors, adjoint).T
-        return images
+        rows, images = _rows(values), np.empty((len(values), values.shape[-1], length), np.complex64)
+        # Going back and forth starts each product with the bases that are still in the cache.
+        for frame in range(len(rows))[:: -1 if adjoint else 1]:
+            self.matrices[frame].apply(rows[frame], adjoint, images[frame])
+        return np.ascontiguousarray(images.mT)
 
     def take(self, frames: Array) -> "GaussianOperator":
         return GaussianOperator(

@@ -17,13 +17,14 @@ def amp(operator: Operator, denoiser: Denoiser, state: State, iteration: int) ->
 
     r = x + operator.adjoint(z)
     estimate, jacobian = denoiser(r, state.noise(z), iteration)
+    onsager = mix_antennas(z, jacobian * (groups * size / samples))
+    if operator.iid:
+        misfit = state.y - operator.forward(estimate)
+        return state._replace(x=estimate, r=r, z=z, memory=(estimate, misfit, misfit + onsager))
+
+    # A structured matrix can stretch some directions enough to make the plain update unstable, so go part of the way.
     step = estimate - x
     image = operator.forward(step)
-    residual = misfit - image + mix_antennas(z, jacobian * (groups * size / samples))
-
-    if operator.iid:
-        return state._replace(x=estimate, r=r, z=z, memory=(estimate, misfit - image, residual))
-    # A structured matrix can stretch some directions enough to make the plain update unstable, so go part of the way.
     theta = np.minimum(1, (energy(step) + 1e-30) / (energy(image) + 1e-30))[:, None, None]
-    memory = x + theta[..., None] * step, misfit - theta * image, z + theta * (residual - z)
+    memory = x + theta[..., None] * step, misfit - theta * image, z + theta * (misfit - image + onsager - z)
     return state._replace(x=estimate, r=r, z=z, memory=memory)

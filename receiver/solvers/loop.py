@@ -75,13 +75,13 @@ def solve(
     x, r, z = np.zeros_like(earlier), np.zeros_like(earlier), np.zeros_like(y)
     solution = Solution(x, r, z, floor, np.zeros(frames, int), np.zeros(frames, bool))
     running, period = np.arange(frames), denoiser.period
-    history = np.zeros((iterations, frames), np.float32)
+    history, least = np.zeros((iterations, frames), np.float32), np.full(frames, np.inf, np.float32)
     for iteration in range(iterations):
         state = solver(operator, denoiser, state, iteration)
         if watch:
             watch(iteration, running, state.x)
         history[iteration, running] = residual = energy(state.z) + samples * antennas * least_noise[running]
-        least = np.fmin.reduce(history[: iteration + 1])[running]
+        least = np.fmin(least, residual)
         done = ~(residual < 1e4 * least) | (iteration == iterations - 1)
         # Compare whole periods apart, at the cap's phase, since the error swings within a period.
         if tolerance and (iterations - 1 - iteration) % period == 0:
@@ -100,5 +100,5 @@ def solve(
                 break
             left = np.flatnonzero(~done)
             operator, state = operator.take(left), state.take(left)
-            running, earlier = running[left], earlier[left]
+            running, earlier, least = running[left], earlier[left], least[left]
     return solution

@@ -4,6 +4,7 @@ import pytest
 from receiver import DenseOperator, GaussianOperator, SparseGroupLasso, amp, solve
 from receiver.arrays import complex_normal, energy
 from receiver.operators.gaussian import gaussian_image
+from receiver.solvers import fista
 
 
 def seeds(count):
@@ -58,9 +59,23 @@ def test_amp_has_the_same_error_on_lazy_and_dense_matrices(rng, sparse_cell):
     assert lazy.std() == pytest.approx(np.std(dense), rel=0.2)
 
 
-def test_a_long_run_stays_on_one_matrix(rng, sparse_cell):
-    batch, denoiser = sparse_cell(600, 10, 100, 6, 50, unit=True).frames(rng), SparseGroupLasso(0.8, 0.2, 5)
-    lazy = solve(amp, batch.operator, batch.y, denoiser, 200, 0)
-    again = solve(amp, batch.operator.take([0]), batch.y[:1], denoiser, 200, 0)
-    assert not lazy.diverged.any()
-    assert energy(again.x - lazy.x[:1]) < 1e-4 * energy(again.x)
+@pytest.mark.parametrize(("solver", "snr_db", "antennas"), [(amp, 10, 1), (amp, 40, 1), (amp, 10, 2), (fista, 10, 1)])
+def test_a_long_run_ends_as_it_does_on_the_entries(rng, sparse_cell, solver, snr_db, antennas):
+    """What is left out of the products moves no frame's error by a fiftieth of a dB."""
+    batch = sparse_cell(600, 10, 100, 6, 50, snr_db, antennas, unit=True).frames(rng, 3)
+    denoiser = SparseGroupLasso(0.8, 0.2, 5)
+    lazy = solve(solver, batch.operator, batch.y, denoiser, 200, 0).x
+    for frame, (y, x) in enumerate(zip(batch.y, batch.x, strict=True)):
+        exact = solve(solver, DenseOperator(batch.operator.dense(frame), 100, iid=True), y[None], denoiser, 200, 0).x
+        assert energy(lazy[frame] - x, 0) == pytest.approx(energy(exact[0] - x, 0), rel=0.0046)
+
+
+@pytest.mark.parametrize("noise_power", [0, 1e-8, 1e-5, 1])
+def test_what_is_left_out_of_a_product_is_lost_in_the_noise(rng, noise_power):
+    operator = GaussianOperator.draw(seeds(1), (400, 80, 10), noise_power=noise_power)
+    start, *others = complex_normal(rng, 26, 1, 80, 10, 1, scale=800**-0.5)
+    vectors = [start, *(start + size * other for size, other in zip(np.geomspace(1e-5, 1, 25), others, strict=True))]
+    images = [operator.forward(vector).ravel() for vector in vectors]
+    errors = np.linalg.norm(np.reshape(vectors, (26, -1)) @ operator.dense(0).T - images, axis=1)
+    allowed = min(10 ** (-30 / 20) * (400 * noise_power) ** 0.5, 10 ** (-40 / 20))
+    assert allowed / 4 <= errors.max() <= 1.1 * allowed + 3e-6
