@@ -7,7 +7,7 @@ import importlib
 import os
 import sys
 
-GROUPS = ("commands", "receivers", "loops", "studies", "access", "recordings")
+GROUPS = ("commands", "receivers", "lasso", "loops", "studies", "access", "recordings")
 
 
 def main() -> int:
@@ -15,9 +15,10 @@ def main() -> int:
     missed = 0
     for group in sys.argv[1:] or GROUPS:
         for name, measured, comparison, target in importlib.import_module(f"benchmarks.{group}").measure():
-            met = measured >= target if comparison == ">=" else measured <= target
+            met = {">=": measured >= target, "<=": measured <= target, "": True}[comparison]
             missed += not met
-            print(f"{name:<66}{measured:>9.4g}  {comparison} {target:<6g}{'' if met else 'MISSED'}", flush=True)
+            goal = f"{comparison} {target:<6g}" if comparison else ""
+            print(f"{name:<66}{measured:>9.4g}  {goal}{'' if met else 'MISSED'}", flush=True)
     return int(missed > 0)
 
 

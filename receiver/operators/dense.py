@@ -5,6 +5,13 @@ import numpy as np
 from receiver.arrays import Array
 
 
+def _product(matrix: Array, values: Array) -> Array:
+    """(B, ..., p) -> (B, m, p), reading the matrix once."""
+    frames, antennas = len(values), values.shape[-1]
+    rows = values.reshape(frames, -1, antennas).mT.reshape(frames * antennas, -1)
+    return np.ascontiguousarray((rows @ matrix.T).reshape(frames, antennas, -1).mT)
+
+
 class DenseOperator:
     """An (L, G·S) matrix whose columns have about unit norm, in groups of S.
 
@@ -17,10 +24,10 @@ class DenseOperator:
         self.shape = (len(matrix), matrix.shape[1] // group_size, group_size)
 
     def forward(self, x: Array) -> Array:
-        return self.matrix @ x.reshape(len(x), -1, x.shape[-1])
+        return _product(self.matrix, x)
 
     def adjoint(self, z: Array) -> Array:
-        return (self.matrix.T @ z.conj()).conj().reshape(len(z), *self.shape[1:], -1)
+        return _product(self.matrix.T, z.conj()).conj().reshape(len(z), *self.shape[1:], -1)
 
     def take(self, frames: Array) -> "DenseOperator":
         return self

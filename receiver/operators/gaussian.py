@@ -70,6 +70,7 @@ def _absorb(basis: Array, known: int, vectors: Array, slack: float = 0.0, noise:
     lengths = _lengths(rest)
     if np.any((least < lengths) & (lengths < SOUND * sizes)):
         weights[:, :known] += _project_out(rest, basis[:known])
+        lengths = _lengths(rest)
     count = known
     for index in np.flatnonzero(lengths > least):
         vector, length = rest[index : index + 1], lengths[index]
