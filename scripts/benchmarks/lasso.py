@@ -1,4 +1,4 @@
-"""Time to the LASSO optimum of 600×1000 problems, against PyLops' FISTA at its best: in complex64, and given its step."""
+"""Time to the LASSO optimum of 600×1000 problems, against PyLops' FISTA in complex64 and given its step."""
 
 import itertools
 import timeit
