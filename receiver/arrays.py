@@ -4,10 +4,12 @@ import math
 from typing import Any
 
 import numpy as np
+import scipy.linalg  # noqa: F401  (numba's matmul uses this BLAS: load it before anyone limits threads)
 from numba import njit
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+FEW = 5
 
 
 def complex_normal(rng: np.random.Generator, *shape: int, scale: float = 1.0) -> Array:
@@ -35,6 +37,17 @@ def _box_muller(words: Array, scale: float) -> Array:
         sine *= half
         draws[n] = complex(radius * (f(1) - f(2) * sine * sine), radius * f(2) * sine * cosine)
     return draws
+
+
+@njit(cache=True)
+def times(rows: Array, matrix: Array) -> Array:
+    """rows @ matrix. A few rows go one by one, since BLAS would spend longer on repacking the matrix."""
+    product = np.empty((len(rows), matrix.shape[1]), np.complex64)
+    if len(rows) > FEW:
+        return np.dot(rows, matrix, product)
+    for n in range(len(rows)):
+        np.dot(rows[n], matrix, product[n])
+    return product
 
 
 def energy(values: Array, keep: int = 1) -> Array:

@@ -12,7 +12,7 @@ import numpy as np
 from numba import njit
 
 from receiver.arrays import Array, energy, mix_antennas
-from receiver.denoisers.ladder import DESIGN_RUNG, LADDER, rung_offsets, whitening
+from receiver.denoisers.ladder import DESIGN_RUNG, LADDER, decay, rung_offsets, whitening
 from receiver.model import Cell, Denoised
 
 DRAWS = 50_000
@@ -65,16 +65,6 @@ class Bayes:
         return odds.astype(f32), (1 / (1 + a)).astype(f32), absent.astype(f32)
 
 
-@njit(fastmath=True, error_model="numpy")
-def _decay(z: np.float32) -> np.float32:
-    """exp(−|z|) to four digits where it matters, in arithmetic that vectorises."""
-    u = min(abs(z) * f32(1 / 32), f32(1.25))
-    e = f32(1) / (f32(1) + u * (f32(1) + u * (f32(1 / 2) + u * (f32(1 / 6) + u * f32(1 / 24)))))
-    for _ in range(5):
-        e *= e
-    return e
-
-
 @njit(cache=True, fastmath=True, error_model="numpy")
 def _log_likelihoods(energies: Array, odds: Array, losses: Array, absent: Array) -> Array:
     """(B, G, J): the log density of each group on each rung, which unlike a ratio to idle stays small at high SNR."""
@@ -91,7 +81,7 @@ def _log_likelihoods(energies: Array, odds: Array, losses: Array, absent: Array)
                     for g in range(groups):
                         present = base - t[g] * loss
                         total[g] += max(present, -t[g])
-                        product[g] *= f32(1) + _decay(present + t[g])
+                        product[g] *= f32(1) + decay(present + t[g])
                 logs[b, j] += total + np.log(product)
     return logs.transpose(0, 2, 1).copy()
 
@@ -114,7 +104,7 @@ def _gains(energies: Array, odds: Array, losses: Array, absent: Array, weights: 
                     for s in range(size):
                         loss = losses[j, s]
                         z = odds[j, s] + t[s] * (f32(1) - loss)
-                        e = _decay(z)
+                        e = decay(z)
                         missing = f32(1) / (f32(1) + e)
                         if z > 0:
                             missing *= e

@@ -5,6 +5,7 @@ learned from each frame. The first rung is zero, so its weight is the share of i
 """
 
 import numpy as np
+from numba import njit
 
 from receiver.arrays import Array, energy
 
@@ -12,6 +13,7 @@ LADDER = np.array([0, 4, 8, 16, 32, 64, 128, 256, 512, 2e3, 8e3, 32e3, 128e3, 51
 DESIGN_RUNG = 5
 """Scores assume this rung, which is about the weakest that can be detected reliably."""
 EM_STEPS = 20
+f32 = np.float32
 
 
 def whitening(r: Array, covariance: Array) -> tuple[Array, Array]:
@@ -35,3 +37,13 @@ def rung_offsets(logs: Array) -> Array:
     for _ in range(EM_STEPS):
         weights = weights * (likelihoods.mT @ (1 / (likelihoods @ weights))) / groups + 1e-6
     return np.log(weights.mT / (likelihoods @ weights)) - peaks
+
+
+@njit(fastmath=True, error_model="numpy")
+def decay(z: np.float32) -> np.float32:
+    """exp(−|z|) to four digits where it matters, in arithmetic that vectorises."""
+    u = min(abs(z) * f32(1 / 32), f32(1.25))
+    e = f32(1) / (f32(1) + u * (f32(1) + u * (f32(1 / 2) + u * (f32(1 / 6) + u * f32(1 / 24)))))
+    for _ in range(5):
+        e *= e
+    return e

@@ -11,10 +11,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.linalg  # noqa: F401  (numba's matmul uses this BLAS: load it before anyone limits threads)
 from numba import njit
 
-from receiver.arrays import Array, complex_normal
+from receiver.arrays import Array, complex_normal, times
 
 SLACK = 0.01
 """The most that is left out of a vector, as a share of its own norm and of three times the noise's."""
@@ -26,15 +25,9 @@ np.empty(30 * 2**20, np.uint8)
 
 
 @njit(cache=True)
-def _times(left: Array, right: Array) -> Array:
-    # BLAS multiplies a single row far sooner as a vector.
-    return (left[0] @ right).reshape(1, -1) if len(left) == 1 else left @ right
-
-
-@njit(cache=True)
 def _overlaps(vectors: Array, rows: Array) -> Array:
     """Entry (i, j) is the inner product rows[j]ᴴ vectors[i]."""
-    return np.conj(_times(np.conj(vectors), rows.T))
+    return np.conj(times(np.conj(vectors), rows.T))
 
 
 @njit(cache=True, fastmath=True)
@@ -42,7 +35,7 @@ def _project_out(vectors: Array, rows: Array) -> Array:
     """Remove in place the vectors' parts along orthonormal rows, and return their overlaps."""
     if len(vectors) > 1 or vectors.shape[1] < 4096:
         overlaps = _overlaps(vectors, rows)
-        vectors -= _times(overlaps, rows)
+        vectors -= times(overlaps, rows)
         return overlaps
     # One long vector is bound by memory, so use each row twice while it is in the cache.
     overlaps, vector = np.empty((1, len(rows)), np.complex64), vectors[0]
@@ -98,8 +91,8 @@ def _reveal(
     if count > known:
         other_basis, fresh = other_basis[:other_known], images[known:count]
         fixed = _overlaps(basis[known:count], other_images[:other_known]) - _overlaps(fresh, other_basis)
-        fresh += _times(fixed, other_basis)
-    out[:] = _times(weights, images[:count])
+        fresh += times(fixed, other_basis)
+    out[:] = times(weights, images[:count])
     return count
 
 

@@ -1,0 +1,215 @@
+"""Weigh groups against a tree of Gaussians, opening only the likely branches.
+
+In units of the noise, node k on rung j has covariance ``LADDER[j] * C_k / p`` on each of p antennas. Groups are
+(n, p, S), and each Gaussian is diagonal in its own basis.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from receiver.arrays import Array, times
+from receiver.denoisers.ladder import DESIGN_RUNG, LADDER, decay
+from receiver.denoisers.prior import Prior
+
+OPEN_ABOVE = 0.02  # a node with more posterior weight than this is opened
+KEPT = 0.02  # the share of its weight that an opened node keeps, for channels that fit no child
+NEGLIGIBLE = 1e-3  # a posterior weight that adds nothing to the estimate
+ROWS = 64  # projected at once, so that they stay in the cache
+RUNGS = len(LADDER)
+f32 = np.float32
+
+
+class Tree(NamedTuple):
+    """N nodes, level by level, so that siblings are neighbours."""
+
+    directions: Array
+    """(N, S, S): an eigenvector a row, conjugated."""
+    losses: Array
+    """(N, J, S): 1 / (1 + snr λ), which is one minus the Wiener gain."""
+    constants: Array
+    """(N, J): the log of the weight over the determinant."""
+    families: Array
+    """(N + 2,): the top nodes lie below entry 1, and node k's children from entry k + 1 up to entry k + 2."""
+
+    @classmethod
+    def of(cls, prior: Prior, size: int, antennas: int) -> "Tree":
+        """For the prior's first `size` coefficients."""
+        nodes = [(node, 1.0) for node in prior.children or (prior,)]
+        families = [0, len(nodes)]
+        for node, scale in nodes:  # which grows meanwhile
+            nodes += [(child, scale * (1 - KEPT)) for child in node.children]
+            families.append(len(nodes))
+        eigenvalues, bases = np.linalg.eigh([node.covariance[:size, :size] for node, _ in nodes])
+        snr = np.maximum(eigenvalues, 0)[:, None] * LADDER[:, None] / antennas
+        constants = np.log([[scale * node.weight] for node, scale in nodes]) - antennas * np.log1p(snr).sum(axis=2)
+        directions = np.ascontiguousarray(bases.conj().mT, np.complex64)
+        return cls(directions, (1 / (1 + snr)).astype(f32), constants.astype(f32), np.array(families))
+
+
+class Visits(NamedTuple):
+    """The M meetings of a group and a node. Node k's are from `starts[k]` up to `starts[k + 1]`."""
+
+    starts: Array
+    groups: Array
+    """(M,)."""
+    logs: Array
+    """(M, J): the log of weight times density."""
+
+
+def search(tree: Tree, r: Array) -> tuple[Visits, Array]:
+    """The visits, and each group's log likelihood (n, J) on each rung."""
+    visits = Visits(*_descend(*tree, r))
+    return visits, _log_sums(visits.groups, visits.logs, len(r))
+
+
+@njit(cache=True, fastmath=True)
+def _project(r: Array, groups: Array, directions: Array) -> Array:
+    """(groups · p, directions)."""
+    _, antennas, size = r.shape
+    rows = np.empty((len(groups), antennas * size), np.complex64)
+    for n, g in enumerate(groups):
+        source, target = r[g].reshape(-1), rows[n]
+        for s in range(antennas * size):
+            target[s] = source[s]
+    return times(rows.reshape(-1, size), directions.T)
+
+
+@njit(cache=True, fastmath=True)
+def _log_densities(directions: Array, losses: Array, constants: Array, r: Array, groups: Array) -> Array:
+    """(siblings, groups, J)."""
+    (_, antennas, size), siblings = r.shape, len(directions)
+    energies = np.zeros((siblings, len(groups), size), np.float32)
+    step = max(ROWS // antennas, 1)
+    for first in range(0, len(groups), step):
+        projections = _project(r, groups[first : first + step], directions.reshape(-1, size))
+        for row in range(len(projections)):
+            parts, n = projections[row].view(np.float32).reshape(siblings, -1), first + row // antennas
+            for k in range(siblings):
+                part, energy = parts[k], energies[k, n]
+                for s in range(size):
+                    energy[s] += part[2 * s] ** 2 + part[2 * s + 1] ** 2
+    logs = np.empty((siblings, len(groups), RUNGS), np.float32)
+    for k in range(siblings):
+        np.dot(energies[k], losses[k].T, logs[k])
+        for n in range(len(groups)):
+            for j in range(RUNGS):
+                logs[k, n, j] = constants[k, j] - logs[k, n, j]
+    return logs
+
+
+@njit(cache=True, fastmath=True)
+def _descend(
+    directions: Array, losses: Array, constants: Array, families: Array, r: Array
+) -> tuple[Array, Array, Array]:
+    queue = [(0, np.arange(len(r)), np.ones(len(r), np.float32))]  # a family, its groups, and their shares in it
+    found, counts = [np.empty((0, RUNGS), np.float32)][:0], np.zeros(len(directions) + 1, np.int64)
+    while len(found) < len(queue):
+        family, groups, shares = queue[len(found)]
+        low, high = families[family], families[family + 1]
+        logs = _log_densities(directions[low:high], losses[low:high], constants[low:high], r, groups)
+        found.append(logs.reshape(-1, RUNGS))
+        counts[low + 1 : high + 1] = len(groups)
+        if families[low + 1] == families[high + 1]:
+            continue
+        odds = logs[:, :, DESIGN_RUNG].copy()
+        for n in range(len(groups)):
+            idle = logs[0, n, 0] - constants[0, 0] if family == 0 else f32(-1e30)
+            peak = max(odds[:, n].max(), idle)
+            total = decay(idle - peak)
+            for k in range(high - low):
+                odds[k, n] = decay(odds[k, n] - peak)
+                total += odds[k, n]
+            odds[:, n] *= shares[n] / total
+        for k in range(high - low):
+            opened = np.flatnonzero(odds[k] > OPEN_ABOVE)
+            if len(opened) and families[low + k + 1] < families[low + k + 2]:
+                for row in opened:
+                    logs[k, row] += f32(np.log(KEPT))
+                queue.append((low + k + 1, groups[opened], odds[k][opened]))
+    starts = np.cumsum(counts)
+    visitors, joined = np.empty(starts[-1], np.int64), np.empty((starts[-1], RUNGS), np.float32)
+    for index, (family, groups, _) in enumerate(queue):
+        first, part = starts[families[family]], found[index]
+        for n in range(len(part)):
+            visitors[first + n] = groups[n % len(groups)]
+            for j in range(RUNGS):
+                joined[first + n, j] = part[n, j]
+    return starts, visitors, joined
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
+def _log_sums(groups: Array, logs: Array, count: int) -> Array:
+    peaks, sums = np.full((count, RUNGS), -1e30, np.float32), np.zeros((count, RUNGS), np.float32)
+    rungs = logs.shape[1]  # a loop of known length would be unrolled, and not vectorised
+    for m, g in enumerate(groups):
+        peak, row = peaks[g], logs[m]
+        for j in range(rungs):
+            peak[j] = max(peak[j], row[j])
+    for m, g in enumerate(groups):
+        peak, row, total = peaks[g], logs[m], sums[g]
+        for j in range(rungs):
+            total[j] += decay(row[j] - peak[j])
+    return peaks.astype(np.float64) + np.log(sums)
+
+
+@njit(cache=True, fastmath=True)
+def add_moments(
+    directions: Array, losses: Array, starts: Array, groups: Array, logs: Array,
+    r: Array, offsets: Array, total: Array, first: Array, second: Array,
+) -> None:  # fmt: skip
+    """Add each visit's posterior weight exp(logs + offsets), and that times the noise's E[w] and E[w wᴴ]."""
+    _, antennas, size = r.shape
+    chosen = np.empty(ROWS, np.int64)
+    means, squares = np.empty((ROWS, size), np.float32), np.empty((ROWS, size), np.float32)
+    for k in range(len(directions)):
+        count = 0
+        for m in range(starts[k], starts[k + 1]):
+            g, mass = groups[m], f32(0)
+            mean, square = means[count], squares[count]
+            for j in range(1, RUNGS):
+                if logs[m, j] + offsets[g, j] > np.log(NEGLIGIBLE):
+                    if mass == 0:
+                        mean[:], square[:] = 0, 0
+                    weight, loss = np.exp(f32(logs[m, j] + offsets[g, j])), losses[k, j]
+                    mass += weight
+                    for s in range(size):
+                        mean[s] += weight * loss[s]
+                        square[s] += weight * loss[s] ** 2
+            if mass > 0:
+                total[g] += mass
+                chosen[count] = g
+                count += 1
+                for a in range(antennas):
+                    second[g, a, a] += mass * size - mean.sum()
+            if count == ROWS or (count and m == starts[k + 1] - 1):
+                _add_node(directions[k], r, chosen[:count], means, squares, first, second)
+                count = 0
+
+
+@njit(cache=True, fastmath=True)
+def _add_node(
+    directions: Array, r: Array, groups: Array, means: Array, squares: Array, first: Array, second: Array
+) -> None:
+    """`means` and `squares` are each group's losses, and their squares, summed over the weighted rungs."""
+    _, antennas, size = r.shape
+    projections = _project(r, groups, directions).reshape(-1, antennas, size)
+    shrunk = np.empty_like(projections)
+    for n, g in enumerate(groups):
+        mean, square = means[n], squares[n]
+        for a in range(antennas):
+            own, target = projections[n, a], shrunk[n, a]
+            for s in range(size):
+                target[s] = complex(mean[s] * own[s].real, -mean[s] * own[s].imag)
+            for b in range(antennas):
+                other, real, imag = projections[n, b], f32(0), f32(0)
+                for s in range(size):
+                    real += square[s] * (own[s].real * other[s].real + own[s].imag * other[s].imag)
+                    imag += square[s] * (own[s].imag * other[s].real - own[s].real * other[s].imag)
+                second[g, a, b] += complex(real, imag)
+    rotated = times(shrunk.reshape(-1, size), directions).reshape(len(groups), -1)  # conjugated
+    for n, g in enumerate(groups):
+        source, target = rotated[n], first[g].reshape(-1)
+        for s in range(antennas * size):
+            target[s] += source[s].conjugate()
