@@ -18,7 +18,7 @@ _TABLES = {"results": scores.results, "timeline": scores.timeline, "delays": sco
 
 def tabulate(scenario: Scenario, runner: Runner) -> dict[str, list[scores.Row]]:
     """The rows of results.csv, timeline.csv and delays.csv."""
-    labels, jobs, wanted = [], [], []
+    labels, jobs = [], []
     for point in scenario.points:
         assert point.access
         radio = Radio(point.link, point.detection.false_alarm)
@@ -26,9 +26,8 @@ def tabulate(scenario: Scenario, runner: Runner) -> dict[str, list[scores.Row]]:
             step = receiver_step(point, detector) if detector else None
             labels.append({**point.values, "detector": detector.label if detector else point.access.decision})
             jobs.append(AccessJob(point.access, radio, step, scenario.run.seed))
-            wanted.append(_table_frames(jobs[-1], detector.kind) if detector else [])
 
-    demands = [Demand(job, scenario.run.trials) for job in _with_tables(jobs, wanted, runner)]
+    demands = [Demand(job, scenario.run.trials) for job in _with_tables(jobs, runner)]
     tables: dict[str, list[scores.Row]] = {stem: [] for stem in _TABLES}
     for names, outcome in zip(labels, runner.fulfil(demands, "Simulating access"), strict=True):
         records = _records([outcome])
@@ -37,14 +36,22 @@ def tabulate(scenario: Scenario, runner: Runner) -> dict[str, list[scores.Row]]:
     return tables
 
 
-def _with_tables(jobs: list[AccessJob], wanted: list[list[Demand]], runner: Runner) -> list[AccessJob]:
-    """The jobs, those that want frames needing the table fitted to them in place of the receiver."""
-    outcomes = iter(runner.fulfil([demand for demands in wanted for demand in demands], "Measuring detectors"))
+def _with_tables(jobs: list[AccessJob], runner: Runner) -> list[AccessJob]:
+    """The jobs, those that decide by a table needing it in place of the receiver."""
+
+    def fulfil(wanted: list[list[Demand]], title: str) -> list[list[Outcome]]:
+        outcomes = iter(runner.fulfil([demand for demands in wanted for demand in demands], title))
+        return [[next(outcomes) for _ in demands] for demands in wanted]
+
+    wanted = [
+        [Demand(first.job, table.frames_needed(job.access, _records([first]))) for first in firsts]
+        for job, firsts in zip(jobs, fulfil([_first_frames(job) for job in jobs], "Trying detectors"), strict=True)
+    ]
     fits: dict[str, Step] = {}
     ready = []
-    for job, demands in zip(jobs, wanted, strict=True):
-        if frames := [next(outcomes) for _ in demands]:
-            key = key_of("access fit", *(f"{demand.trials} of {demand.job.key}" for demand in demands))
+    for job, frames in zip(jobs, fulfil(wanted, "Measuring detectors"), strict=True):
+        if frames:
+            key = key_of("access fit", *(f"{outcome.trials} of {outcome.job.key}" for outcome in frames))
             if key not in fits:
                 fits[key] = Step(key, table.Table.fit, (_records(frames),))
             job = replace(job, needs=fits[key])
@@ -52,14 +59,14 @@ def _with_tables(jobs: list[AccessJob], wanted: list[list[Demand]], runner: Runn
     return ready
 
 
-def _table_frames(job: AccessJob, kind: object) -> list[Demand]:
+def _first_frames(job: AccessJob) -> list[Demand]:
     access = job.access
     if access.decision != "table" or not job.needs:
         return []
     levels = tuple(table.ramp_levels(access).tolist())
     return [
-        Demand(TableJob(job.radio, job.needs, levels, octave, job.seed), frames)
-        for octave, frames in enumerate(table.frames_by_octave(access, job.radio.settings.preambles.count, kind))
+        Demand(TableJob(job.radio, job.needs, levels, octave, job.seed), table.first_frames(access))
+        for octave in table.octaves(access, job.radio.settings.preambles.count)
     ]
 
 

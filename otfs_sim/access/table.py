@@ -14,17 +14,30 @@ from otfs_sim.scenario.schema import Users
 from receiver.arrays import Array
 
 _OCTAVES_APART, _DB_APART = 0.5, 5.0
-_SLOWEST = ("mixture", "covariance-ml", "sbl")
+_UNSTEADY = 0.05
+"""A detector whose losses vary this much from frame to frame, as a share of the senders, gets all of `table_frames`."""
 
 
-def frames_by_octave(access: Access, preambles: int, kind: object) -> list[int]:
-    """Entry k is how many frames of 2ᵏ to 2ᵏ⁺¹ senders the table of this kind of detector needs."""
-    frames = access.table_frames or (40 if kind in _SLOWEST else 200)
+def octaves(access: Access, preambles: int) -> range:
+    """Each k for which the table needs frames of 2ᵏ to 2ᵏ⁺¹ senders."""
     busiest = min(traffic.peak_arrivals(access) * access.attempts, access.devices)
     # Beyond eight senders a preamble, 1 in 3,000 is alone, whatever the detector does.
-    octaves = math.ceil(math.log2(min(busiest + 4 * math.sqrt(busiest) + 4, 8 * preambles)))
-    # Crowded frames cost the most to make, and each tells of nearly every preamble.
-    return [math.ceil(frames * min(1, preambles / 2 ** (octave + 1))) for octave in range(octaves)]
+    return range(math.ceil(math.log2(min(busiest + 4 * math.sqrt(busiest) + 4, 8 * preambles))))
+
+
+def first_frames(access: Access) -> int:
+    """How many frames of each octave show whether it needs more."""
+    return max(access.table_frames // 10, 5)
+
+
+def frames_needed(access: Access, first: Array) -> int:
+    """For the octave whose first frames these are. Frames go where a detector is giving way, and devices get in."""
+    lone = first["senders"] == 1
+    senders, alone, missed = (counts.sum(axis=1) for counts in (first["senders"], lone, lone & ~first["heard"]))
+    spread = np.std((missed - alone * missed.sum() / max(alone.sum(), 1)) / senders)
+    most = max(1, 5 / senders.mean())  # a light frame says little
+    share = min(spread / _UNSTEADY, most) * alone.sum() / senders.sum()
+    return max(math.ceil(access.table_frames * share), len(first))
 
 
 def ramp_levels(access: Access) -> Array:
@@ -37,9 +50,10 @@ def draw_senders(octave: int, levels: Array, users: Users, rng: np.random.Genera
     """The powers in one slot of the kind that the protocol makes.
 
     A steady failure rate would leave the attempts geometrically distributed, and louder attempts fail less, which
-    thins the tail. The slope drawn here runs from nearly all first attempts to mostly last ones, as when a burst ends.
+    thins the tail. The slope drawn here runs from mostly last attempts, as when a burst ends, to nearly all first ones.
+    Those are the commonest, since they decide when a rising load overwhelms the detector.
     """
-    count, slope = int(2 ** (octave + rng.random())), rng.normal(-0.4, 0.6)
+    count, slope = int(2 ** (octave + rng.random())), rng.normal(-0.9, 0.8)
     retries = np.linspace(0, min(len(levels) - 1, 9), len(levels))
     weights = np.exp(slope * retries + min(slope, 0) * 0.12 * retries * (retries - 1))
     return rng.choice(levels, count, p=weights / weights.sum()) * draw_powers(rng, users, count)

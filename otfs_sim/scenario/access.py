@@ -57,8 +57,8 @@ class Access(Table):
     """Detectors: the ramp stops this far above the first attempt."""
     design_load: int = Field(20, ge=1)
     """Detectors: the number of senders that they are tuned and calibrated for."""
-    table_frames: int | None = Field(None, ge=10)
-    """Table: the frames simulated for each doubling of the load: 200, or 40 for the slowest detectors, unless set."""
+    table_frames: int = Field(200, ge=10)
+    """Table: about the frames for a doubling of the load where the detector is giving way. Others get a tenth."""
 
     @property
     def uses_link(self) -> bool:

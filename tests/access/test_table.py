@@ -20,16 +20,42 @@ def rayleigh(slot, rng):
     return (power > 0.3 + 0.02 * slot.power.sum()) | (rng.random(PREAMBLES) < 0.02)
 
 
+def observe(access, decide, users, octave, frames, rng):
+    rows = []
+    for _ in range(frames):
+        power = table.draw_senders(octave, table.ramp_levels(access), users, rng)
+        preamble = rng.integers(PREAMBLES, size=len(power))
+        senders = np.bincount(preamble, minlength=PREAMBLES)
+        heard = decide(Slot(preamble, None, power, senders), rng)
+        rows.append((senders, np.bincount(preamble, power, PREAMBLES), heard))
+    return np.array(rows, table.observation(PREAMBLES))
+
+
+def octaves(access, decide, users):
+    rng = np.random.default_rng(0)
+    for octave in table.octaves(access, PREAMBLES):
+        first = observe(access, decide, users, octave, table.first_frames(access), rng)
+        yield np.r_[first, observe(access, decide, users, octave, table.frames_needed(access, first) - len(first), rng)]
+
+
 def measure(access, decide, users):
-    rng, rows = np.random.default_rng(0), []
-    for octave, frames in enumerate(table.frames_by_octave(access, PREAMBLES, "sgl")):
-        for _ in range(frames):
-            power = table.draw_senders(octave, table.ramp_levels(access), users, rng)
-            preamble = rng.integers(PREAMBLES, size=len(power))
-            senders = np.bincount(preamble, minlength=PREAMBLES)
-            heard = decide(Slot(preamble, None, power, senders), rng)
-            rows.append((senders, np.bincount(preamble, power, PREAMBLES), heard))
-    return table.Table.fit(np.array(rows, table.observation(PREAMBLES)))
+    return table.Table.fit(np.concatenate(list(octaves(access, decide, users))))
+
+
+def test_frames_go_to_the_loads_at_which_the_detector_gives_way():
+    def brittle(slot, rng):
+        return (slot.senders > 0) & (len(slot.preamble) < 22)
+
+    counts = [len(frames) for frames in octaves(Access(), brittle, Users())]
+    assert counts.pop(4) > 120 and set(counts) == {20}
+
+
+def test_light_loads_get_the_frames_that_a_single_attempt_needs():
+    """Success is then one minus the miss rate, and a frame holds a sender or two."""
+    access, outcomes = Access(devices=20_000, traffic="uniform", duration_s=200, attempts=1), []
+    for decide in (rayleigh, measure(access, rayleigh, Users())):
+        outcomes.append(simulate(access, PREAMBLES, decide, np.random.SeedSequence(0)).succeeded.mean())
+    assert outcomes[1] == pytest.approx(outcomes[0], abs=0.02) and outcomes[0] < 0.8
 
 
 @pytest.mark.parametrize(("ramp_db", "spread_db"), [(2, 0), (0, 0), (2, 20)])
@@ -48,7 +74,7 @@ def test_the_table_stands_in_for_its_detector(ramp_db, spread_db):
 
 @pytest.mark.parametrize("heard", [False, True])
 def test_a_detector_that_never_varies_gives_a_table_that_does_not(heard):
-    fitted = measure(Access(devices=1000, table_frames=40), lambda slot, rng: np.full(PREAMBLES, heard), Users())
+    fitted = measure(Access(devices=1000), lambda slot, rng: np.full(PREAMBLES, heard), Users())
     rng, preamble = np.random.default_rng(1), np.arange(5)
     slot = Slot(preamble, None, np.full(5, 2.0), np.bincount(preamble, minlength=PREAMBLES))
     assert np.mean([fitted(slot, rng) for _ in range(50)]) == pytest.approx(float(heard), abs=2e-3)
@@ -74,4 +100,4 @@ def test_the_table_reaches_the_heaviest_slot():
         return np.zeros(256, bool)
 
     simulate(access, 256, deaf, np.random.SeedSequence(0))
-    assert max(loads) <= 2 ** len(table.frames_by_octave(access, 256, "sgl")) <= 4 * max(loads)
+    assert max(loads) <= 2 ** len(table.octaves(access, 256)) <= 4 * max(loads)
