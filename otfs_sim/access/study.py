@@ -43,10 +43,10 @@ def _with_tables(jobs: list[AccessJob], runner: Runner) -> list[AccessJob]:
         outcomes = iter(runner.fulfil([demand for demands in wanted for demand in demands], title))
         return [[next(outcomes) for _ in demands] for demands in wanted]
 
-    wanted = [
-        [Demand(first.job, table.frames_needed(job.access, _records([first]))) for first in firsts]
-        for job, firsts in zip(jobs, fulfil([_first_frames(job) for job in jobs], "Trying detectors"), strict=True)
-    ]
+    wanted = []
+    for job, firsts in zip(jobs, fulfil([_first_frames(job) for job in jobs], "Trying detectors"), strict=True):
+        counts = table.frames_needed(job.access, (_records([first]) for first in firsts))
+        wanted.append([Demand(first.job, count) for first, count in zip(firsts, counts, strict=True)])
     fits: dict[str, Step] = {}
     ready = []
     for job, frames in zip(jobs, fulfil(wanted, "Measuring detectors"), strict=True):

@@ -1,6 +1,7 @@
 """The fast table: a detector's miss and false-alarm rates against a slot's load and power."""
 
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,8 +15,8 @@ from otfs_sim.scenario.schema import Users
 from receiver.arrays import Array
 
 _OCTAVES_APART, _DB_APART = 0.5, 5.0
-_UNSTEADY = 0.05
-"""A detector whose losses vary this much from frame to frame, as a share of the senders, gets all of `table_frames`."""
+_UNSTEADY = 0.07
+"""A load at which the senders heard vary by this share from frame to frame gets `table_frames` frames."""
 
 
 def octaves(access: Access, preambles: int) -> range:
@@ -30,14 +31,19 @@ def first_frames(access: Access) -> int:
     return max(access.table_frames // 10, 5)
 
 
-def frames_needed(access: Access, first: Array) -> int:
-    """For the octave whose first frames these are. Frames go where a detector is giving way, and devices get in."""
-    lone = first["senders"] == 1
-    senders, alone, missed = (counts.sum(axis=1) for counts in (first["senders"], lone, lone & ~first["heard"]))
-    spread = np.std((missed - alone * missed.sum() / max(alone.sum(), 1)) / senders)
-    most = max(1, 5 / senders.mean())  # a light frame says little
-    share = min(spread / _UNSTEADY, most) * alone.sum() / senders.sum()
-    return max(math.ceil(access.table_frames * share), len(first))
+def frames_needed(access: Access, firsts: Iterable[Array]) -> Iterator[int]:
+    """For each octave in turn, given its first frames.
+
+    The protocol feels how many lone senders are heard, so frames go where that number is least predictable.
+    """
+    best = 0.1  # the most that are heard in a frame, at this load or a lighter one
+    for first in firsts:
+        lone = first["senders"] == 1
+        alone, heard = lone.sum(axis=1), (lone & first["heard"]).sum(axis=1)
+        best = max(best, heard.mean())
+        spread = np.std(heard - alone * heard.sum() / max(alone.sum(), 1)) / best
+        most = min(0.7 / first["senders"].mean(), 4)  # a crowded frame costs more, and says more
+        yield max(math.ceil(access.table_frames * min((spread / _UNSTEADY) ** 2, most)), len(first))
 
 
 def ramp_levels(access: Access) -> Array:
@@ -53,7 +59,7 @@ def draw_senders(octave: int, levels: Array, users: Users, rng: np.random.Genera
     thins the tail. The slope drawn here runs from mostly last attempts, as when a burst ends, to nearly all first ones.
     Those are the commonest, since they decide when a rising load overwhelms the detector.
     """
-    count, slope = int(2 ** (octave + rng.random())), rng.normal(-0.9, 0.8)
+    count, slope = int(2 ** (octave + rng.random())), rng.normal(-0.7, 0.8)
     retries = np.linspace(0, min(len(levels) - 1, 9), len(levels))
     weights = np.exp(slope * retries + min(slope, 0) * 0.12 * retries * (retries - 1))
     return rng.choice(levels, count, p=weights / weights.sum()) * draw_powers(rng, users, count)

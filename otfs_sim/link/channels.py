@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.fft import ifft
 
 from otfs_sim.link.waveform import delay_ramps, doppler_ramps, phasor
 from otfs_sim.scenario import spans
@@ -93,7 +94,7 @@ def propagate(spectra: Array, paths: Paths) -> Array:
     weights = paths.weights(samples)
     y = np.zeros((samples, antennas), np.complex64)
     for users in paths.chunks(samples):
-        delayed = np.fft.ifft(delay_ramps(paths.delays[users], samples) * spectra[users, None], norm="ortho")
-        rays = doppler_ramps(paths.dopplers[users], samples) * delayed[:, :, None]
+        delayed = ifft(delay_ramps(paths.delays[users], samples, spectra[users]), norm="ortho", overwrite_x=True)
+        rays = doppler_ramps(paths.dopplers[users], samples, delayed)
         y += rays.reshape(-1, samples).T @ weights[users].reshape(-1, antennas)
     return y

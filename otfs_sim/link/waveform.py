@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numba import njit
 
 from receiver.arrays import Array
 
@@ -26,16 +27,30 @@ def phasor(turns: Array) -> Array:
     return result
 
 
-def doppler_ramps(dopplers: Array, samples: int) -> Array:
-    """(...,) in bins -> (..., L): exp(j2πνq/L) over time q, as an outer product that needs only 2√L phasors."""
+def doppler_ramps(dopplers: Array, samples: int, signals: Array | None = None) -> Array:
+    """(..., n) in bins -> (..., n, L): exp(j2πνq/L) over time q, times the (..., L) signals if given."""
     steps = np.arange(math.isqrt(samples - 1) + 1)
-    turns = dopplers[..., None] * (steps / samples)
-    ramps = phasor(turns * len(steps))[..., :, None] * phasor(turns)[..., None, :]
-    return ramps.reshape(*dopplers.shape, len(steps) ** 2)[..., :samples]
+    turns = dopplers.reshape(-1, 1) * (steps / samples)
+    rows = np.ones((1, samples), np.complex64) if signals is None else signals.reshape(-1, samples)
+    return _ramp(phasor(turns * len(steps)), phasor(turns), rows).reshape(*dopplers.shape, samples)
 
 
-def delay_ramps(delays: Array, samples: int) -> Array:
-    """(...,) in samples -> (..., L): exp(−j2πfℓ) over the DFT's frequencies f, centred on zero and in FFT order."""
-    ramps = doppler_ramps(-delays, samples)
+@njit(cache=True, fastmath=True)
+def _ramp(coarse: Array, fine: Array, signals: Array) -> Array:
+    """A ramp is an outer product, which needs only 2√L phasors."""
+    (count, step), samples = fine.shape, signals.shape[1]
+    ramped = np.empty((count, samples), np.complex64)
+    for n in range(count):
+        signal, within = signals[n * len(signals) // count], fine[n]
+        for start in range(0, samples, step):
+            source, target, phase = signal[start : start + step], ramped[n, start:], coarse[n, start // step]
+            for q in range(len(source)):
+                target[q] = phase * within[q] * source[q]
+    return ramped
+
+
+def delay_ramps(delays: Array, samples: int, spectra: Array | None = None) -> Array:
+    """The same for delays in samples: exp(−j2πfℓ) over the DFT's frequencies f, centred on zero and in FFT order."""
+    ramps = doppler_ramps(-delays, samples, spectra)
     ramps[..., (samples + 1) // 2 :] *= phasor(delays[..., None])
     return ramps

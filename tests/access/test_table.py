@@ -1,5 +1,7 @@
 """The table against a made-up detector whose rates are known exactly."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy.special import expit
@@ -20,7 +22,7 @@ def rayleigh(slot, rng):
     return (power > 0.3 + 0.02 * slot.power.sum()) | (rng.random(PREAMBLES) < 0.02)
 
 
-def observe(access, decide, users, octave, frames, rng):
+def observe(access, decide, users, rng, octave, frames):
     rows = []
     for _ in range(frames):
         power = table.draw_senders(octave, table.ramp_levels(access), users, rng)
@@ -32,10 +34,10 @@ def observe(access, decide, users, octave, frames, rng):
 
 
 def octaves(access, decide, users):
-    rng = np.random.default_rng(0)
-    for octave in table.octaves(access, PREAMBLES):
-        first = observe(access, decide, users, octave, table.first_frames(access), rng)
-        yield np.r_[first, observe(access, decide, users, octave, table.frames_needed(access, first) - len(first), rng)]
+    more = partial(observe, access, decide, users, np.random.default_rng(0))
+    firsts = [more(octave, table.first_frames(access)) for octave in table.octaves(access, PREAMBLES)]
+    for octave, count in enumerate(table.frames_needed(access, firsts)):
+        yield np.r_[firsts[octave], more(octave, count - len(firsts[octave]))]
 
 
 def measure(access, decide, users):
