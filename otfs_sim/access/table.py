@@ -55,13 +55,12 @@ def ramp_levels(access: Access) -> Array:
 def draw_senders(octave: int, levels: Array, users: Users, rng: np.random.Generator) -> Array:
     """The powers in one slot of the kind that the protocol makes.
 
-    A steady failure rate would leave the attempts geometrically distributed, and louder attempts fail less, which
-    thins the tail. The slope drawn here runs from mostly last attempts, as when a burst ends, to nearly all first ones.
-    Those are the commonest, since they decide when a rising load overwhelms the detector.
+    A steady failure rate leaves the attempts geometrically distributed. While the load rises, hardly any have got
+    beyond a front, which is mostly drawn early: those slots decide when the detector is overwhelmed.
     """
-    count, slope = int(2 ** (octave + rng.random())), rng.normal(-0.7, 0.8)
+    count, slope, front = int(2 ** (octave + rng.random())), rng.normal(-0.2, 0.4), 14 * rng.random() ** 2 - 1
     retries = np.linspace(0, min(len(levels) - 1, 9), len(levels))
-    weights = np.exp(slope * retries + min(slope, 0) * 0.12 * retries * (retries - 1))
+    weights = np.exp(slope * retries) / (1 + np.exp(1.4 * (retries - front)))
     return rng.choice(levels, count, p=weights / weights.sum()) * draw_powers(rng, users, count)
 
 
@@ -84,8 +83,7 @@ class Table:
     def fit(cls, observed: Array) -> "Table":
         """`observed` has an `observation` for each frame."""
         senders, power, heard = observed["senders"], observed["power"].astype(float), observed["heard"]
-        load = senders.sum(axis=1)
-        octave, mean_db = np.log2(load), _db(power.sum(axis=1) / load)
+        octave, mean_db = _crowd(senders, power)
         used = senders > 0
         frame = used.nonzero()[0]
         axes = octave[frame], mean_db[frame], (senders[used] > 1) * 1.0, _db(power[used]) - mean_db[frame]
@@ -95,14 +93,23 @@ class Table:
         )
 
     def __call__(self, slot: Slot, rng: np.random.Generator) -> Array:
-        load = len(slot.power)
-        octave, mean_db = math.log2(load), float(_db(slot.power.sum() / load))
+        power = np.bincount(slot.preamble, slot.power, len(slot.senders))
+        octave, mean_db = map(float, _crowd(slot.senders, power))
         miss = self.miss.at(octave).at(mean_db)
-        own_db = _db(np.bincount(slot.preamble, slot.power)[slot.preamble]) - mean_db
+        own_db = _db(power[slot.preamble]) - mean_db
         missed = np.where(slot.senders[slot.preamble] > 1, miss.at(1)(own_db), miss.at(0)(own_db))
         chance = np.full(len(slot.senders), self.false_alarm.at(octave)(mean_db))
         chance[slot.preamble] = 1 - missed
         return rng.random(len(chance)) < chance
+
+
+def _crowd(senders: Array, power: Array) -> tuple[Array, Array]:
+    """From each preamble's senders and their summed power: log2 of the load, and a mean power in dB.
+
+    The mean is of power to the ¾. A correlator feels every sender in full, but AMP cancels the loudest.
+    """
+    load = senders.sum(axis=-1)
+    return np.log2(load), _db((senders**0.25 * power**0.75).sum(axis=-1) / load) / 0.75
 
 
 def _db(power: Array) -> Array:
