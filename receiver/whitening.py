@@ -36,24 +36,50 @@ def _echo(denoiser: Denoiser, solution: Solution) -> Array:
     return (2 * gain / (1 - gain))[:, None, None, None]
 
 
+def _trust(noise: Array, samples: int) -> Array:
+    """(B, 1, 1): the share of the antennas' correlation that is more than chance, after Ledoit and Wolf."""
+    levels, antennas = deviation(noise), noise.shape[-1]
+    seen = energy(noise / (levels[:, :, None] * levels[:, None])) - antennas
+    return np.maximum(1 - antennas * (antennas - 1) / samples / np.maximum(seen, 1e-9), 0)[:, None, None]
+
+
+def _evened(r: Array, left: Array) -> Array:
+    """Rows whose noise has the (B, p, p) covariance `left`, rescaled to have the energies of white ones.
+
+    Theirs are Gamma with ν = (tr C)²/‖C‖² degrees of freedom, not p, and the cube root of either is normal.
+    """
+    antennas, trace = r.shape[-1], np.trace(left, axis1=1, axis2=2).real[:, None, None]
+    freedom = trace**2 / energy(left)[:, None, None]
+    powers = energy(r, 3) + 1e-30
+    roots = 1 - 1 / (9 * antennas) + (np.cbrt(powers / trace) - 1 + 1 / (9 * freedom)) * np.sqrt(freedom / antennas)
+    return r * np.sqrt(antennas * np.maximum(roots, 0) ** 3 / powers)[..., None]
+
+
 def whiten(operator: Operator, denoiser: Denoiser, solution: Solution) -> Array:
     """The solution's r (B, G, S, p), whitened as if each group's own estimate had been left out."""
     samples, groups, size = operator.shape
     frames, _, antennas = solution.z.shape
-    across = inverse_root(covariance(solution.z) + solution.floor)
+    noise = covariance(solution.z) + solution.floor
+    # Undoing a correlation that is only chance would cost p/L of the signal.
+    shrunk = operator.iid and antennas > 1
+    trust = _trust(noise, samples) if shrunk else np.ones((frames, 1, 1), np.float32)
+    across = inverse_root(noise * np.maximum(trust, np.eye(antennas, dtype=np.float32)))
     r, x = mix_antennas(solution.r, across), mix_antennas(solution.x, across)
     signatures, echo = operator.signatures(mix_antennas(solution.z, across)), _echo(denoiser, solution)
 
-    def excess(r: Array, x: Array) -> Array:
+    def excess(r: Array, x: Array, felt: Array | float = 1) -> Array:
         """L times the noise that a row's own fit took out of the residual, ‖r‖² − ‖r − x‖², and that it echoes."""
-        return np.vecdot(x, 2 * r + (echo - 1) * x).real[..., None]
+        return np.vecdot(x, 2 * felt * r + (echo - felt) * x).real[..., None]
 
     def restored(r: Array, excess: Array) -> Array:
         return r * np.clip(1 + SHARE * excess / samples, 1, 1.5) ** -0.5  # bounded, to spare strong groups
 
     if signatures is None:
-        own = excess(r, x)  # it lies along the bin's own direction, so another bin meets 1/p of it
-        return restored(r, own + (own.sum(axis=2, keepdims=True) - own) / antennas)
+        # It lies along the bin's own direction, so another bin meets 1/p of it, as does one that is not whitened.
+        whole = excess(r, x)
+        own = excess(r, x, (trust + (1 - trust) / antennas)[..., None]) if shrunk else whole
+        r = restored(r, own + (whole.sum(axis=2, keepdims=True) - whole) / antennas)
+        return _evened(r, across @ noise @ across) if shrunk else r
 
     # What the receiver's basis misses is strong in some bands and instants, which correlates a group's entries.
     # Antennas are taken together as far as the L samples can support their joint covariance.

@@ -78,9 +78,14 @@ def test_flat_fading_follows_the_gamma_law(rng, sparse_cell, antennas, snr_db):
     expected = gammainc(antennas, threshold / (1 + 1 / noise))
     assert 0.05 < expected < 0.5
     assert prepared.predict(cell).p_miss == pytest.approx(expected, abs=0.025)
-    # Learning the noise's covariance from L samples costs a share p/L of the signal, which the limit leaves out.
-    finite = gammainc(antennas, threshold / (1 + (1 - antennas / 1024) / noise))
-    assert (used <= 2).mean() == pytest.approx(finite, abs=0.045)
+    assert (used <= 2).mean() == pytest.approx(expected, abs=0.045)
+
+
+def test_many_antennas_on_a_short_frame_lose_little_to_learning_the_noise(rng, sparse_cell):
+    """Whitening by the sample covariance would cost a quarter of the signal here, and miss 2%."""
+    cell = sparse_cell(256, 128, 4, 16, 2, -22, 64)
+    _, used, idle = measure(prepare("sgl", {}, cell, 1e-2), cell, rng, 60)
+    assert (used <= 2).mean() < 0.008 and 0.4e-2 < (idle > 2).mean() < 1.5e-2
 
 
 @pytest.mark.parametrize(
