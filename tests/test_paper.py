@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy.special import erfc
+from scipy.stats import qmc
 
 import otfs_sim
 
@@ -43,6 +44,22 @@ def test_state_evolution_matches_quadrature_where_it_is_most_sensitive():
         error = 300 * used + 700 * tau**2 * (np.exp(-1) - np.pi**0.5 * erfc(1))
     (row,) = otfs_sim.predict("paper-fig2", set={"link.snr_db": 40}, detectors=["lasso"], jobs=1).rows
     assert row["predicted_nmse_db"] == pytest.approx(10 * np.log10(error / 300), abs=0.02)
+
+
+def test_the_periodic_group_step_matches_a_plain_recursion_at_40_db(rng):
+    """Sobol noise, since 200,000 random draws would scatter this result by 0.6 dB."""
+    u = np.stack([rng.permutation(qmc.Sobol(2, seed=rng).random(1024)) for _ in range(200)], axis=1)
+    noise = (np.sqrt(-np.log1p(-u[..., 0])) * np.exp(2j * np.pi * u[..., 1])).reshape(1024, 2, 100)
+    x, error = np.repeat([[1, 0], [0, 0]], 50, axis=1), 300.0  # a group in use, and an idle one
+    for iteration in range(200):
+        tau = np.sqrt(3e-5 + error / 600)
+        r = x + tau * noise
+        r *= np.maximum(1 - 0.8 * tau / np.abs(r), 0)
+        if iteration % 5 == 0:
+            r *= np.maximum(1 - 0.2 * 10 * tau / np.linalg.norm(r, axis=2, keepdims=True), 0)
+        error = np.sum(np.abs(r - x) ** 2, axis=2).mean(axis=0) @ [6, 4]
+    (row,) = otfs_sim.predict("paper-fig2", set={"link.snr_db": 40}, detectors=["sgl"], jobs=1).rows
+    assert row["predicted_nmse_db"] == pytest.approx(10 * np.log10(error / 300), abs=0.04)
 
 
 def test_tuning_beats_the_published_thresholds():
