@@ -29,9 +29,10 @@ def _echo(denoiser: Denoiser, solution: Solution) -> Array:
     r, (_, samples, antennas) = solution.r, solution.z.shape
     noise = covariance(solution.z) + solution.floor
     step = 0.1 * deviation(noise)[:, None, None]
-    probe = complex_normal(np.random.default_rng(0), *r.shape[1:])
+    probe = np.broadcast_to(complex_normal(np.random.default_rng(0), *r.shape[1:]), r.shape)
     last = int(solution.iterations.max()) - 1
-    change = denoiser(r + step * probe, noise, last).estimate - denoiser(r, noise, last).estimate
+    nudged = r + mix_antennas(probe, 0.1 * noise @ inverse_root(noise))  # coloured as the noise is
+    change = denoiser(nudged, noise, last).estimate - denoiser(r, noise, last).estimate
     gain = np.minimum(energy(change / step) / (samples * antennas), 0.85)
     return (2 * gain / (1 - gain))[:, None, None, None]
 
@@ -43,13 +44,12 @@ def _trust(noise: Array, samples: int) -> Array:
     return np.maximum(1 - antennas * (antennas - 1) / samples / np.maximum(seen, 1e-9), 0)[:, None, None]
 
 
-def _evened(r: Array, left: Array) -> Array:
-    """Rows whose noise has the (B, p, p) covariance `left`, rescaled to have the energies of white ones.
+def _evened(r: Array, trace: Array, freedom: Array) -> Array:
+    """Rows whose noise energy is Gamma with this mean and shape, (B, 1, 1), rescaled to make it Gamma(p).
 
-    Theirs are Gamma with ν = (tr C)²/‖C‖² degrees of freedom, not p, and the cube root of either is normal.
+    The cube root of either is nearly normal.
     """
-    antennas, trace = r.shape[-1], np.trace(left, axis1=1, axis2=2).real[:, None, None]
-    freedom = trace**2 / energy(left)[:, None, None]
+    antennas = r.shape[-1]
     powers = energy(r, 3) + 1e-30
     roots = 1 - 1 / (9 * antennas) + (np.cbrt(powers / trace) - 1 + 1 / (9 * freedom)) * np.sqrt(freedom / antennas)
     return r * np.sqrt(antennas * np.maximum(roots, 0) ** 3 / powers)[..., None]
@@ -61,8 +61,7 @@ def whiten(operator: Operator, denoiser: Denoiser, solution: Solution) -> Array:
     frames, _, antennas = solution.z.shape
     noise = covariance(solution.z) + solution.floor
     # Undoing a correlation that is only chance would cost p/L of the signal.
-    shrunk = operator.iid and antennas > 1
-    trust = _trust(noise, samples) if shrunk else np.ones((frames, 1, 1), np.float32)
+    trust = _trust(noise, samples) if operator.iid else np.ones((frames, 1, 1), np.float32)
     across = inverse_root(noise * np.maximum(trust, np.eye(antennas, dtype=np.float32)))
     r, x = mix_antennas(solution.r, across), mix_antennas(solution.x, across)
     signatures, echo = operator.signatures(mix_antennas(solution.z, across)), _echo(denoiser, solution)
@@ -75,11 +74,14 @@ def whiten(operator: Operator, denoiser: Denoiser, solution: Solution) -> Array:
         return r * np.clip(1 + SHARE * excess / samples, 1, 1.5) ** -0.5  # bounded, to spare strong groups
 
     if signatures is None:
-        # It lies along the bin's own direction, so another bin meets 1/p of it, as does one that is not whitened.
-        whole = excess(r, x)
-        own = excess(r, x, (trust + (1 - trust) / antennas)[..., None]) if shrunk else whole
-        r = restored(r, own + (whole.sum(axis=2, keepdims=True) - whole) / antennas)
-        return _evened(r, across @ noise @ across) if shrunk else r
+        # What whitening has left spreads over ν = (tr C)²/‖C‖² directions. The excess lies along the bin's own, so
+        # another bin meets 1/ν of it, as does the bin itself where it is not whitened.
+        left = across @ noise @ across
+        trace = np.trace(left, axis1=1, axis2=2).real[:, None, None]
+        freedom = trace**2 / energy(left)[:, None, None]
+        whole, own = excess(r, x), excess(r, x, (trust + (1 - trust) / freedom)[..., None])
+        r = restored(r, own + (whole.sum(axis=2, keepdims=True) - whole) / freedom[..., None])
+        return _evened(r, trace, freedom) if antennas > 1 else r
 
     # What the receiver's basis misses is strong in some bands and instants, which correlates a group's entries.
     # Antennas are taken together as far as the L samples can support their joint covariance.

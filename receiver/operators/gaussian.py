@@ -14,70 +14,13 @@ import numpy as np
 from numba import njit
 
 from receiver.arrays import Array, complex_normal, times
+from receiver.operators.orthonormal import absorb, inner_products
 
 SLACK = 0.01
 """The most that is left out of a vector, as a share of its own norm and of three times the noise's."""
-SOUND = 0.7
-"""One pass of Gram-Schmidt is enough if it leaves this share of a vector."""
 
 # Freeing one large block teaches glibc to keep freed memory, so that each batch's bases need no new pages.
 np.empty(30 * 2**20, np.uint8)
-
-
-@njit(cache=True)
-def _overlaps(vectors: Array, rows: Array) -> Array:
-    """Entry (i, j) is the inner product rows[j]ᴴ vectors[i]."""
-    return np.conj(times(np.conj(vectors), rows.T))
-
-
-@njit(cache=True, fastmath=True)
-def _project_out(vectors: Array, rows: Array) -> Array:
-    """Remove in place the vectors' parts along orthonormal rows, and return their overlaps."""
-    if len(vectors) > 1 or vectors.shape[1] < 4096:
-        overlaps = _overlaps(vectors, rows)
-        vectors -= times(overlaps, rows)
-        return overlaps
-    # One long vector is bound by memory, so use each row twice while it is in the cache.
-    overlaps, vector = np.empty((1, len(rows)), np.complex64), vectors[0]
-    for j in range(len(rows)):
-        row = rows[j]
-        overlaps[0, j] = overlap = np.vdot(row, vector)
-        for n in range(len(vector)):
-            vector[n] -= overlap * row[n]
-    return overlaps
-
-
-@njit(cache=True)
-def _lengths(vectors: Array) -> Array:
-    return np.array([np.sqrt(np.vdot(vectors[i], vectors[i]).real) for i in range(len(vectors))])
-
-
-@njit(cache=True)
-def _absorb(basis: Array, known: int, vectors: Array, slack: float = 0.0, noise: float = 0.0) -> Array:
-    """Extend the first `known` rows of `basis` to span `vectors`; return their weights on the longer basis."""
-    sizes, rest = _lengths(vectors), vectors.copy()
-    least = np.maximum(slack * np.minimum(sizes, 3 * noise), 2e-6 * sizes)  # the last is rounding
-    weights = np.zeros((len(vectors), known + len(vectors)), np.complex64)
-    weights[:, :known] = _project_out(rest, basis[:known])
-    # Cancellation costs digits, and a second pass restores them.
-    lengths = _lengths(rest)
-    if np.any((least < lengths) & (lengths < SOUND * sizes)):
-        weights[:, :known] += _project_out(rest, basis[:known])
-        lengths = _lengths(rest)
-    count = known
-    for index in np.flatnonzero(lengths > least):
-        vector, length = rest[index : index + 1], lengths[index]
-        for start in (known, 0):
-            before = length
-            if start < count:
-                weights[index, start:count] += _project_out(vector, basis[start:count])[0]
-                length = _lengths(vector)[0]
-            if length > max(SOUND * before, least[index]):
-                np.multiply(vector[0].view(np.float32), np.float32(1 / length), basis[count].view(np.float32))
-                weights[index, count] = length
-                count += 1
-                break
-    return weights[:, :count].copy()
 
 
 @njit(cache=True)
@@ -86,11 +29,11 @@ def _reveal(
     vectors: Array, slack: float, noise: float, out: Array,
 ) -> int:  # fmt: skip
     """Write the images of `vectors` to `out`, and return the basis's new length."""
-    weights = _absorb(basis, known, vectors, slack, noise)
+    weights = absorb(basis, known, vectors, slack, 3 * noise)
     count = weights.shape[1]
     if count > known:
         other_basis, fresh = other_basis[:other_known], images[known:count]
-        fixed = _overlaps(basis[known:count], other_images[:other_known]) - _overlaps(fresh, other_basis)
+        fixed = inner_products(basis[known:count], other_images[:other_known]) - inner_products(fresh, other_basis)
         fresh += times(fixed, other_basis)
     out[:] = times(weights, images[:count])
     return count
@@ -135,7 +78,7 @@ class _Matrix:
 
     def condition(self, vectors: Array, images: Array) -> None:
         self.right.draw(self.rng, len(vectors), self.scale)
-        weights = _absorb(self.right.basis, 0, vectors)
+        weights = absorb(self.right.basis, 0, vectors)
         self.right.count = weights.shape[1]
         self.right.images[: self.right.count] = np.linalg.pinv(weights.astype(complex)) @ images
 
@@ -227,5 +170,5 @@ class GaussianOperator:
 def gaussian_image(rng: np.random.Generator, x: Array, samples: int) -> Array:
     """(B, G, S, p) -> (B, L, p): a draw of A x."""
     free = complex_normal(rng, len(x), x.shape[-1], samples) * samples**-0.5
-    weights = [_absorb(np.empty_like(vectors), 0, vectors) for vectors in _rows(x)]
+    weights = [absorb(np.empty_like(vectors), 0, vectors) for vectors in _rows(x)]
     return np.stack([(each @ rows[: each.shape[1]]).T for each, rows in zip(weights, free, strict=True)])

@@ -81,6 +81,12 @@ def test_flat_fading_follows_the_gamma_law(rng, sparse_cell, antennas, snr_db):
     assert (used <= 2).mean() == pytest.approx(expected, abs=0.045)
 
 
+def test_false_alarms_hold_when_all_antennas_hear_the_same_overload(rng, sparse_cell):
+    cell = sparse_cell(256, 256, 8, 60, 2, 30, 8, 1 - 1e-9)
+    _, _, idle = measure(prepare("sgl", {}, cell, 1e-2), cell, rng, 100)
+    assert (idle > 2).mean() == pytest.approx(1e-2, rel=0.2)
+
+
 def test_many_antennas_on_a_short_frame_lose_little_to_learning_the_noise(rng, sparse_cell):
     """Whitening by the sample covariance would cost a quarter of the signal here, and miss 2%."""
     cell = sparse_cell(256, 128, 4, 16, 2, -22, 64)
