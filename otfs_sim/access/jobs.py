@@ -55,7 +55,9 @@ class TableJob:
 
     @cached_property
     def block_size(self) -> int:
-        return Link(self.radio.settings).block_size
+        """Larger than a link's where frames are small, since the slow detectors gain from it."""
+        size = Link(self.radio.settings).block_size
+        return size if size == 1 else min(4 * size, 20)
 
     def run(self, prepared: Receiver, block: int) -> Array:
         for_senders, for_frames = np.random.SeedSequence(self.seed, spawn_key=(_TABLE, self.octave, block)).spawn(2)

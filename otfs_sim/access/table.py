@@ -42,7 +42,7 @@ def frames_needed(access: Access, firsts: Iterable[Array]) -> Iterator[int]:
         alone, heard = lone.sum(axis=1), (lone & first["heard"]).sum(axis=1)
         best = max(best, heard.mean())
         spread = np.std(heard - alone * heard.sum() / max(alone.sum(), 1)) / best
-        most = min(0.7 / first["senders"].mean(), 4)  # a crowded frame costs more, and says more
+        most = min(0.7 / first["senders"].mean(), 3)  # a crowded frame costs more, and says more
         yield max(math.ceil(access.table_frames * min((spread / _UNSTEADY) ** 2, most)), len(first))
 
 

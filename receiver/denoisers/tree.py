@@ -15,7 +15,7 @@ from receiver.denoisers.prior import Prior
 
 OPEN_ABOVE = 0.02  # a node with more posterior weight than this is opened
 KEPT = 0.02  # the share of its weight that an opened node keeps, for channels that fit no child
-NEGLIGIBLE = 1e-3  # a posterior weight that adds nothing to the estimate
+NEGLIGIBLE = 5e-3  # lesser posterior weights are left out of the estimate, which costs 0.01 dB
 ROWS = 64  # projected at once, so that they stay in the cache
 RUNGS = len(LADDER)
 f32 = np.float32
@@ -99,6 +99,37 @@ def _log_densities(directions: Array, losses: Array, constants: Array, r: Array,
     return logs
 
 
+@njit(cache=True, fastmath=True, error_model="numpy")
+def _shares(logs: Array, shares: Array, idle_offset: np.float32) -> Array:
+    """(siblings, groups): each group's share in the family, divided among the siblings and, at the top, being idle."""
+    siblings, count, _ = logs.shape
+    odds = np.empty((siblings, count), np.float32)
+    for n in range(count):
+        peak = idle = logs[0, n, 0] + idle_offset
+        for k in range(siblings):
+            peak = max(peak, logs[k, n, DESIGN_RUNG])
+        total = decay(idle - peak)
+        for k in range(siblings):
+            odds[k, n] = decay(logs[k, n, DESIGN_RUNG] - peak)
+            total += odds[k, n]
+        for k in range(siblings):
+            odds[k, n] *= shares[n] / total
+    return odds
+
+
+@njit(cache=True)
+def _open(groups: Array, shares: Array, logs: Array) -> tuple[Array, Array]:
+    """The groups that go on to a node's children, and their shares. The node's own logs make way."""
+    opened, within, count = np.empty_like(groups), np.empty_like(shares), 0
+    for n in range(len(groups)):
+        if shares[n] > OPEN_ABOVE:
+            opened[count], within[count] = groups[n], shares[n]
+            count += 1
+            for j in range(RUNGS):
+                logs[n, j] += f32(np.log(KEPT))
+    return opened[:count], within[:count]
+
+
 @njit(cache=True, fastmath=True)
 def _descend(
     directions: Array, losses: Array, constants: Array, families: Array, r: Array
@@ -111,23 +142,14 @@ def _descend(
         logs = _log_densities(directions[low:high], losses[low:high], constants[low:high], r, groups)
         found.append(logs.reshape(-1, RUNGS))
         counts[low + 1 : high + 1] = len(groups)
-        if families[low + 1] == families[high + 1]:
+        if families[low + 1] == families[high + 1]:  # all leaves
             continue
-        odds = logs[:, :, DESIGN_RUNG].copy()
-        for n in range(len(groups)):
-            idle = logs[0, n, 0] - constants[0, 0] if family == 0 else f32(-1e30)
-            peak = max(odds[:, n].max(), idle)
-            total = decay(idle - peak)
-            for k in range(high - low):
-                odds[k, n] = decay(odds[k, n] - peak)
-                total += odds[k, n]
-            odds[:, n] *= shares[n] / total
+        odds = _shares(logs, shares, -constants[0, 0] if family == 0 else f32(-1e30))
         for k in range(high - low):
-            opened = np.flatnonzero(odds[k] > OPEN_ABOVE)
-            if len(opened) and families[low + k + 1] < families[low + k + 2]:
-                for row in opened:
-                    logs[k, row] += f32(np.log(KEPT))
-                queue.append((low + k + 1, groups[opened], odds[k][opened]))
+            if families[low + k + 1] < families[low + k + 2]:
+                opened, within = _open(groups, odds[k], logs[k])
+                if len(opened):
+                    queue.append((low + k + 1, opened, within))
     starts = np.cumsum(counts)
     visitors, joined = np.empty(starts[-1], np.int64), np.empty((starts[-1], RUNGS), np.float32)
     for index, (family, groups, _) in enumerate(queue):
@@ -171,7 +193,8 @@ def add_moments(
             for j in range(1, RUNGS):
                 if logs[m, j] + offsets[g, j] > np.log(NEGLIGIBLE):
                     if mass == 0:
-                        mean[:], square[:] = 0, 0
+                        for s in range(size):
+                            mean[s] = square[s] = 0
                     weight, loss = np.exp(f32(logs[m, j] + offsets[g, j])), losses[k, j]
                     mass += weight
                     for s in range(size):
