@@ -42,8 +42,9 @@ def frames_needed(access: Access, firsts: Iterable[Array]) -> Iterator[int]:
         alone, heard = lone.sum(axis=1), (lone & first["heard"]).sum(axis=1)
         best = max(best, heard.mean())
         spread = np.std(heard - alone * heard.sum() / max(alone.sum(), 1)) / best
-        most = min(0.7 / first["senders"].mean(), 3)  # a crowded frame costs more, and says more
-        yield max(math.ceil(access.table_frames * min((spread / _UNSTEADY) ** 2, most)), len(first))
+        room = 0.65 / first["senders"].mean()  # a crowded frame costs more, and lets fewer in
+        share = min((spread / _UNSTEADY) ** 2, room, room**2, 3)
+        yield len(first) * max(round(share * access.table_frames / len(first)), 1)
 
 
 def ramp_levels(access: Access) -> Array:
