@@ -25,8 +25,8 @@ def measure() -> Iterator[tuple[str, float, str, float]]:
     for name in ("rach-3gpp", "rach-otfs"):
         yield f"{name}, s", command(f"run {name}")[0], "<=", 120
 
-    # A shorter burst with rach-otfs's heaviest peak, which takes the detector from idle to overload and back.
-    overload = ["access.duration_s=3", "access.devices=18000", "access.decision=table,receiver"]
-    fast, real = otfs_sim.run("rach-otfs", detectors=["sgl"], set=overload, trials=4).rows
+    # A burst just large enough to overload the detector, where an error in the table tells most.
+    overload = ["access.duration_s=3", "access.devices=12000", "access.decision=table,receiver"]
+    fast, real = otfs_sim.run("rach-otfs", detectors=["sgl"], set=overload, trials=8).rows
     yield "fast table against the receiver, success", abs(fast["success"] - real["success"]), "<=", 0.02
     yield "fast table against the receiver, delay, %", 100 * abs(fast["delay_ms"] / real["delay_ms"] - 1), "<=", 10
