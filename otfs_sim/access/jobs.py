@@ -8,6 +8,7 @@ import numpy as np
 
 from otfs_sim.access import scores, table
 from otfs_sim.access.protocol import simulate
+from otfs_sim.access.sampling import Stratum
 from otfs_sim.access.slots import RULES, Slot
 from otfs_sim.link import Link, Senders
 from otfs_sim.link.prepared import Receiver
@@ -38,19 +39,19 @@ class Radio:
 
 @dataclass(frozen=True)
 class TableJob:
-    """Frames with 2ᵏ to 2ᵏ⁺¹ senders, k being the octave. Every detector gets the same ones."""
+    """The frames of one stratum. Every detector gets the same ones."""
 
     radio: Radio
     needs: Step
     levels: tuple[float, ...]
-    octave: int
+    stratum: Stratum
     seed: int
 
     @cached_property
     def key(self) -> str:
         link = self.radio.settings.fingerprint()
         return key_of(
-            "access table", link, self.radio.false_alarm, self.needs.key, self.octave, self.seed, *self.levels
+            "access table", link, self.radio.false_alarm, self.needs.key, *self.stratum, self.seed, *self.levels
         )
 
     @cached_property
@@ -60,9 +61,9 @@ class TableJob:
         return size if size == 1 else min(4 * size, 20)
 
     def run(self, prepared: Receiver, block: int) -> Array:
-        for_senders, for_frames = np.random.SeedSequence(self.seed, spawn_key=(_TABLE, self.octave, block)).spawn(2)
+        for_senders, for_frames = np.random.SeedSequence(self.seed, spawn_key=(_TABLE, *self.stratum, block)).spawn(2)
         rng, settings, count = np.random.default_rng(for_senders), self.radio.settings, self.block_size
-        powers = [table.draw_senders(self.octave, np.array(self.levels), settings.users, rng) for _ in range(count)]
+        powers = [self.stratum.draw(np.array(self.levels), settings.users, rng) for _ in range(count)]
         frame = np.repeat(np.arange(count), [len(power) for power in powers])
         senders = Senders(frame, rng.integers(settings.preambles.count, size=len(frame)), np.concatenate(powers))
         observed = np.zeros(count, table.observation(settings.preambles.count))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from otfs_sim.access import table
+from otfs_sim.access import sampling, table
 from otfs_sim.access.protocol import simulate
 from otfs_sim.access.slots import Slot
 from otfs_sim.access.surface import Surface
@@ -22,10 +22,10 @@ def rayleigh(slot, rng):
     return (power > 0.3 + 0.02 * slot.power.sum()) | (rng.random(PREAMBLES) < 0.02)
 
 
-def observe(access, decide, users, rng, octave, frames):
+def observe(access, decide, users, rng, stratum, frames):
     rows = []
     for _ in range(frames):
-        power = table.draw_senders(octave, table.ramp_levels(access), users, rng)
+        power = stratum.draw(sampling.ramp_levels(access), users, rng)
         preamble = rng.integers(PREAMBLES, size=len(power))
         senders = np.bincount(preamble, minlength=PREAMBLES)
         heard = decide(Slot(preamble, None, power, senders), rng)
@@ -33,23 +33,23 @@ def observe(access, decide, users, rng, octave, frames):
     return np.array(rows, table.observation(PREAMBLES))
 
 
-def octaves(access, decide, users):
+def strata(access, decide, users):
     more = partial(observe, access, decide, users, np.random.default_rng(0))
-    firsts = [more(octave, table.first_frames(access)) for octave in table.octaves(access, PREAMBLES)]
-    for octave, count in enumerate(table.frames_needed(access, firsts)):
-        yield np.r_[firsts[octave], more(octave, count - len(firsts[octave]))]
+    firsts = {stratum: more(stratum, count) for stratum, count in sampling.first_frames(access, PREAMBLES).items()}
+    return {stratum: more(stratum, count) for stratum, count in sampling.all_frames(access, "sgl", firsts).items()}
 
 
 def measure(access, decide, users):
-    return table.Table.fit(np.concatenate(list(octaves(access, decide, users))))
+    return table.Table.fit(np.concatenate([*strata(access, decide, users).values()]))
 
 
 def test_frames_go_to_the_loads_at_which_the_detector_gives_way():
     def brittle(slot, rng):
         return (slot.senders > 0) & (len(slot.preamble) < 22)
 
-    counts = [len(frames) for frames in octaves(Access(), brittle, Users())]
-    assert counts.pop(4) > 120 and set(counts) == {20}
+    frames = strata(Access(), brittle, Users())
+    octave, knee = (stratum for stratum in frames if len(frames[stratum]) > 20)
+    assert octave[:2] == (16, 32) and 14 <= knee.least < 22 < knee.most <= 32 and len(frames[knee]) >= 200
 
 
 def test_light_loads_get_the_frames_that_a_single_attempt_needs():
@@ -102,4 +102,4 @@ def test_the_table_reaches_the_heaviest_slot():
         return np.zeros(256, bool)
 
     simulate(access, 256, deaf, np.random.SeedSequence(0))
-    assert max(loads) <= 2 ** len(table.octaves(access, 256)) <= 4 * max(loads)
+    assert max(loads) <= max(sampling.first_frames(access, 256)).most <= 4 * max(loads)
