@@ -64,7 +64,7 @@ def all_frames(access: Access, kind: object, firsts: dict[Stratum, Array]) -> di
         step = max(access.table_frames // 10, 5)
         return step * max(round(frames / step), 1)
 
-    thrift, most = (0.35, 1) if kind in _SLOWEST else (1, 3)
+    thrift, most = (0.25, 0.8) if kind in _SLOWEST else (1, 3)
     counts, best = {}, 0.1
     for stratum, first in firsts.items():
         best = max(best, _heard(first).mean())  # at this load or a lighter one

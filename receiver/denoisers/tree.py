@@ -15,7 +15,7 @@ from receiver.denoisers.prior import Prior
 
 OPEN_ABOVE = 0.02  # a node with more posterior weight than this is opened
 KEPT = 0.02  # the share of its weight that an opened node keeps, for channels that fit no child
-NEGLIGIBLE = 5e-3  # lesser posterior weights are left out of the estimate, which costs 0.01 dB
+NEGLIGIBLE = 1e-3  # lesser posterior weights are left out; five times this triples an overloaded frame's false alarms
 ROWS = 64  # projected at once, so that they stay in the cache
 RUNGS = len(LADDER)
 f32 = np.float32
