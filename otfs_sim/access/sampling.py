@@ -64,12 +64,11 @@ def all_frames(access: Access, kind: object, firsts: dict[Stratum, Array]) -> di
         step = max(access.table_frames // 10, 5)
         return step * max(round(frames / step), 1)
 
-    thrift, most = (0.25, 0.8) if kind in _SLOWEST else (1, 3)
-    counts, best = {}, 0.1
+    counts, best, most = {}, 0.1, 0.5 if kind in _SLOWEST else 3
     for stratum, first in firsts.items():
         best = max(best, _heard(first).mean())  # at this load or a lighter one
         room = 0.65 / first["senders"].mean()  # a crowded frame costs more, and lets fewer in
-        counts[stratum] = whole(thrift * access.table_frames * min(_need(first, best), room, room**2, 3))
+        counts[stratum] = whole(access.table_frames * min(_need(first, best), room, room**2, most))
     knee, near = _knee([*firsts.values()])
     return counts | {knee: whole(access.table_frames * min(2 * _need(near, best), most))}
 

@@ -58,7 +58,7 @@ class Access(Table):
     design_load: int = Field(20, ge=1)
     """Detectors: the number of senders that they are tuned and calibrated for."""
     table_frames: int = Field(200, ge=10)
-    """Table: about the frames for a doubling of the load where the detector is giving way. Others get a tenth."""
+    """Table: scales the frames simulated. Each doubling of the load gets from a tenth to three times this."""
 
     @property
     def uses_link(self) -> bool:
