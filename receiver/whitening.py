@@ -20,14 +20,13 @@ def inverse_root(matrices: Array, least: float = 1e-5) -> Array:
     return ((vectors / np.sqrt(values)[..., None, :]) @ vectors.conj().mT).astype(np.complex64)
 
 
-def _echo(denoiser: Denoiser, solution: Solution) -> Array:
+def _echo(denoiser: Denoiser, solution: Solution, noise: Array) -> Array:
     """(B, 1, 1, 1): how much of a group's own estimate comes back in its input, as noise, times L.
 
     The Onsager term cancels the other groups' response to it only on average. What is left grows as χ/(1 − χ),
     χ being the gain in energy of one iteration, which a probe measures.
     """
     r, (_, samples, antennas) = solution.r, solution.z.shape
-    noise = covariance(solution.z) + solution.floor
     step = 0.1 * deviation(noise)[:, None, None]
     probe = np.broadcast_to(complex_normal(np.random.default_rng(0), *r.shape[1:]), r.shape)
     last = int(solution.iterations.max()) - 1
@@ -64,7 +63,7 @@ def whiten(operator: Operator, denoiser: Denoiser, solution: Solution) -> Array:
     trust = _trust(noise, samples) if operator.iid else np.ones((frames, 1, 1), np.float32)
     across = inverse_root(noise * np.maximum(trust, np.eye(antennas, dtype=np.float32)))
     r, x = mix_antennas(solution.r, across), mix_antennas(solution.x, across)
-    signatures, echo = operator.signatures(mix_antennas(solution.z, across)), _echo(denoiser, solution)
+    signatures, echo = operator.signatures(mix_antennas(solution.z, across)), _echo(denoiser, solution, noise)
 
     def excess(r: Array, x: Array, felt: Array | float = 1) -> Array:
         """L times the noise that a row's own fit took out of the residual, ‖r‖² − ‖r − x‖², and that it echoes."""

@@ -50,7 +50,7 @@ def first_frames(access: Access, preambles: int) -> dict[Stratum, int]:
     busiest = min(traffic.peak_arrivals(access) * access.attempts, access.devices)
     # Beyond eight senders a preamble, 1 in 3,000 is alone, whatever the detector does.
     octaves = math.ceil(math.log2(min(busiest + 4 * math.sqrt(busiest) + 4, 8 * preambles)))
-    return {Stratum(2**octave, 2 ** (octave + 1)): max(access.table_frames // 10, 5) for octave in range(octaves)}
+    return {Stratum(2**octave, 2 ** (octave + 1)): _step(access) for octave in range(octaves)}
 
 
 def all_frames(access: Access, kind: object, firsts: dict[Stratum, Array]) -> dict[Stratum, int]:
@@ -61,7 +61,7 @@ def all_frames(access: Access, kind: object, firsts: dict[Stratum, Array]) -> di
     """
 
     def whole(frames: float) -> int:
-        step = max(access.table_frames // 10, 5)
+        step = _step(access)
         return step * max(round(frames / step), 1)
 
     counts, best, most = {}, 0.1, 0.5 if kind in _SLOWEST else 3
@@ -71,6 +71,11 @@ def all_frames(access: Access, kind: object, firsts: dict[Stratum, Array]) -> di
         counts[stratum] = whole(access.table_frames * min(_need(first, best), room, room**2, most))
     knee, near = _knee([*firsts.values()])
     return counts | {knee: whole(access.table_frames * min(2 * _need(near, best), most))}
+
+
+def _step(access: Access) -> int:
+    """A stratum's frames come in multiples of this, starting with one."""
+    return max(access.table_frames // 10, 5)
 
 
 def _knee(firsts: Sequence[Array]) -> tuple[Stratum, Array]:
