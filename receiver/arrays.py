@@ -64,7 +64,7 @@ def covariance(z: Array) -> Array:
 
 def deviation(covariance: Array) -> Array:
     """(B, p, p) -> (B, p): each antenna's noise level tau."""
-    return np.sqrt(np.diagonal(covariance, axis1=-2, axis2=-1).real)
+    return np.sqrt(covariance.diagonal(0, -2, -1).real)
 
 
 def mix_antennas(values: Array, matrix: Array) -> Array:

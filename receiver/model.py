@@ -13,7 +13,10 @@ from receiver.arrays import Array
 
 
 class Operator(Hashable, Protocol):
-    """The sensing matrices of a batch, with columns of about unit norm."""
+    """The sensing matrices of a batch, with columns of about unit norm.
+
+    If each frame has its own, `nbytes` may say how much memory they take, so that a solver can stay in the cache.
+    """
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -139,7 +142,10 @@ class Detection:
 
 
 Watch = Callable[[int, Array, Array], None]
-"""Called after each iteration with its number from 0, the indices of the frames still running, and their estimates."""
+"""Called after each iteration with its number from 0, the indices of the frames that took it, and their estimates.
+
+A batch may be split, and its parts then run one after the other.
+"""
 
 
 class Detector(Protocol):

@@ -10,20 +10,21 @@ from receiver.model import Denoised
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")
-def _shrink(r: Array, tau: Array, element: np.float32, group: np.float32) -> tuple[Array, Array, Array, Array]:
+def _shrink(r: Array, tau: Array, element: np.float32, group: np.float32) -> tuple[Array, Array, Array]:
     """Soft-threshold each bin of u = r/τ across antennas, then each group. r is complex64 or float32.
 
-    A bin leaves as gain·r, with Wirtinger derivative gain·I + bend·u uᴴ in u. Returns the estimate, each frame's sums
-    of those two terms, and each group's norm between the two steps.
+    A bin leaves as gain·r, with Wirtinger derivative gain·I + bend·u uᴴ in u. Returns the estimate, each frame's mean
+    derivative in r, and each group's norm between the two steps.
     """
     frames, groups, size, antennas = r.shape
     bins = groups * size
-    zero, half, one = np.float32(0), np.float32(0.5), np.float32(1)
+    zero, one = np.float32(0), np.float32(1)
+    share = np.float32(4 / r.itemsize)  # of a change that lies along u: all of a real one, half of a complex one
     estimate = np.empty_like(r)
-    gains, bends = np.zeros(frames, np.float32), np.zeros((frames, antennas, antennas), np.complex64)
+    jacobians = np.zeros((frames, antennas, antennas), np.complex64)
     norms = np.empty((frames, groups), np.float32)
     power, gain, bend = np.empty(bins, np.float32), np.empty(bins, np.float32), np.empty(bins, np.float32)
-    u = np.empty(antennas, np.complex64)
+    slope = np.empty(antennas, np.complex64)
     for b in range(frames):
         source, target, scale = r[b].reshape(-1), estimate[b].reshape(-1), one / tau[b]
         if antennas == 1:  # an inner loop of one would keep this from being vectorised
@@ -38,7 +39,7 @@ def _shrink(r: Array, tau: Array, element: np.float32, group: np.float32) -> tup
         for n in range(bins):
             inverse = one / np.sqrt(max(power[n], np.float32(1e-20)))
             gain[n] = max(one - element * inverse, zero)
-            bend[n] = half * element * inverse**3 if gain[n] > 0 else zero
+            bend[n] = share * element * inverse**3 if gain[n] > 0 else zero
         for g in range(groups):
             own = slice(g * size, (g + 1) * size)
             own_power, own_gain, own_bend, total = power[own], gain[own], bend[own], zero
@@ -46,7 +47,7 @@ def _shrink(r: Array, tau: Array, element: np.float32, group: np.float32) -> tup
                 total += own_gain[s] ** 2 * own_power[s]
             norms[b, g] = norm = np.sqrt(total)
             if group > 0:
-                keep, curve = (one - group / norm, half * group / norm**3) if norm > group else (zero, zero)
+                keep, curve = (one - group / norm, share * group / norm**3) if norm > group else (zero, zero)
                 for s in range(size):
                     own_bend[s] = keep * own_bend[s] + curve * own_gain[s] ** 2
                     own_gain[s] *= keep
@@ -54,23 +55,24 @@ def _shrink(r: Array, tau: Array, element: np.float32, group: np.float32) -> tup
         for n in range(bins):
             kept += gain[n]
             bent += bend[n] * power[n]
-        gains[b] = kept
         if antennas == 1:
-            bends[b] = bent
+            jacobians[b, 0, 0] = (kept + bent) / bins
             for n in range(bins):
                 target[n] = gain[n] * source[n]
             continue
+        for a in range(antennas):
+            jacobians[b, a, a] = kept / bins
         for n in range(bins):
             for a in range(antennas):
                 target[n * antennas + a] = gain[n] * source[n * antennas + a]
             if bend[n] > 0:
                 for a in range(antennas):
-                    u[a] = source[n * antennas + a] * scale[a]
+                    slope[a] = source[n * antennas + a] * scale[a] ** 2
                 for a in range(antennas):
-                    weighted, row = bend[n] * u[a], bends[b, a]
+                    weighted, row = bend[n] / np.float32(bins) * source[n * antennas + a], jacobians[b, a]
                     for c in range(antennas):
-                        row[c] += weighted * np.conj(u[c])
-    return estimate, gains, bends, norms
+                        row[c] += weighted * np.conj(slope[c])
+    return estimate, jacobians, norms
 
 
 @dataclass(frozen=True)
@@ -91,13 +93,11 @@ class SparseGroupLasso:
         _, groups, size, antennas = r.shape
         tau = np.maximum(deviation(covariance), 1e-18, dtype=np.float32)
         alpha_group = self.alpha_group if iteration % self.period == 0 else 0.0
-        estimate, gains, bends, _ = self._shrink(self._parts(r), tau, alpha_group)
+        estimate, jacobian, _ = self._shrink(self._parts(r), tau, alpha_group)
         if self.real:
             pairs = estimate.reshape(-1, groups, size, 2, antennas).mT
             estimate = np.ascontiguousarray(pairs).view(np.complex64)[..., 0]
-            gains = gains / 2  # a real derivative is gain + 2·bend·u², and Wirtinger's is the mean over the two parts
-        jacobian = gains[:, None, None] * np.eye(antennas, dtype=np.float32) + bends * (tau[:, :, None] / tau[:, None])
-        return Denoised(estimate, jacobian / (groups * size))
+        return Denoised(estimate, jacobian)
 
     def score(self, r: Array, tau: float) -> Array:
         """‖soft(r_g)‖/τ. A group with no survivor scores by how far its peak falls short, so there are no ties."""
@@ -113,7 +113,7 @@ class SparseGroupLasso:
         r = np.ascontiguousarray(r, np.complex64)
         return r[..., None].view(np.float32).mT.reshape(*r.shape[:2], -1, r.shape[3]) if self.real else r
 
-    def _shrink(self, parts: Array, tau: Array, alpha_group: float) -> tuple[Array, Array, Array, Array]:
+    def _shrink(self, parts: Array, tau: Array, alpha_group: float) -> tuple[Array, Array, Array]:
         _, _, size, antennas = parts.shape
         element, group = self.alpha_element * antennas**0.5, alpha_group * (size * antennas) ** 0.5
         return _shrink(parts, tau * 0.5**0.5 if self.real else tau, np.float32(element), np.float32(group))

@@ -14,7 +14,7 @@ import numpy as np
 from numba import njit
 
 from receiver.arrays import Array, complex_normal, times
-from receiver.operators.orthonormal import absorb, inner_products
+from receiver.operators.orthonormal import absorb, joined, split, sweep
 
 SLACK = 0.01
 """The most that is left out of a vector, as a share of its own norm and of three times the noise's."""
@@ -32,15 +32,17 @@ def _reveal(
     weights = absorb(basis, known, vectors, slack, 3 * noise)
     count = weights.shape[1]
     if count > known:
-        other_basis, fresh = other_basis[:other_known], images[known:count]
-        fixed = inner_products(basis[known:count], other_images[:other_known]) - inner_products(fresh, other_basis)
-        fresh += times(fixed, other_basis)
+        fixed = np.conj(times(np.conj(joined(basis[known:count])), other_images[:other_known].T))
+        fresh = split(images[known:count])
+        # Newest first, so that rounding falls on the directions that carry the least weight.
+        sweep(fresh, other_basis, np.arange(other_known - 1, -1, -1), fixed)
+        images[known:count] = joined(fresh)
     out[:] = times(weights, images[:count])
     return count
 
 
 class _Side:
-    """Orthonormal directions on one side of the matrix, and their images on the other, as rows.
+    """Orthonormal directions on one side of the matrix, split, and their images on the other, as rows.
 
     The images from `count` up to `drawn` are fresh draws that wait for a direction.
     """
@@ -48,8 +50,8 @@ class _Side:
     def __init__(self, length: int, image_length: int) -> None:
         self.count = self.drawn = 0
         self.growing = True
-        self.basis = np.empty((0, length), np.complex64)
-        self.images = np.empty((0, image_length), np.complex64)
+        self.basis: Array = np.empty((0, 2, length), np.float32)
+        self.images: Array = np.empty((0, image_length), np.complex64)
 
     def draw(self, rng: np.random.Generator, more: int, scale: float) -> None:
         length = self.images.shape[1]
@@ -57,13 +59,15 @@ class _Side:
         if self.drawn + more > len(self.basis):
             known = self.basis[: self.drawn], self.images[: self.drawn]
             rows = max(24, 2 * (self.drawn + more))
-            self.basis, self.images = (np.empty((rows, old.shape[1]), np.complex64) for old in known)
+            self.basis, self.images = (np.empty((rows, *old.shape[1:]), old.dtype) for old in known)
             self.basis[: self.drawn], self.images[: self.drawn] = known
         self.images[self.drawn : self.drawn + more] = complex_normal(rng, more, length, scale=scale)
         self.drawn += more
 
-    def known(self) -> tuple[Array, Array]:
-        return self.basis[: self.count], self.images[: self.count]
+    def known(self) -> tuple[Array, Array, Array]:
+        """The basis, its dual, since rounding leaves it slightly skew, and the images."""
+        basis = joined(self.basis[: self.count])
+        return basis, np.linalg.inv(basis @ basis.conj().T) @ basis, self.images[: self.count]
 
 
 class _Matrix:
@@ -102,10 +106,10 @@ class _Matrix:
             entries = np.empty(self.shape, np.complex64)
             for rows in np.array_split(entries, 1 + entries.size // 2**16):  # in pieces that stay in cache
                 rows[:] = complex_normal(self.rng, *rows.shape, scale=self.scale)
-            basis, images = self.left.known()
-            entries += basis.T @ (images.conj() - basis.conj() @ entries)
-            basis, images = self.right.known()
-            entries += (images.T - entries @ basis.T) @ basis.conj()
+            basis, dual, images = self.left.known()
+            entries += dual.T @ (images.conj() - basis.conj() @ entries)
+            basis, dual, images = self.right.known()
+            entries += (images.T - entries @ basis.T) @ dual.conj()
             self.entries = entries
         return self.entries
 
@@ -134,13 +138,19 @@ class GaussianOperator:
     ) -> "GaussianOperator":
         """One matrix of shape (L, G, S) a seed, conditioned on A x = image if these are given.
 
-        A product's error is at least 30 dB under noise of this power, and 40 dB under the product.
+        What a product leaves out of a vector is at least 30 dB under noise of this power, and 40 dB under the vector.
         """
         matrices = tuple(_Matrix(seed, shape[0], shape[1] * shape[2], noise_power) for seed in seeds)
         if x is not None and image is not None:
             for matrix, vectors, images in zip(matrices, _rows(x), _rows(image), strict=True):
                 matrix.condition(vectors, images)
         return cls(matrices, shape)
+
+    @property
+    def nbytes(self) -> int:
+        """What an iteration reads."""
+        samples, groups, size = self.shape
+        return 8 * (samples + groups * size) * sum(each.left.count + each.right.count for each in self.matrices)
 
     def forward(self, x: Array) -> Array:
         return self._apply(x, self.shape[0], adjoint=False)
@@ -170,5 +180,5 @@ class GaussianOperator:
 def gaussian_image(rng: np.random.Generator, x: Array, samples: int) -> Array:
     """(B, G, S, p) -> (B, L, p): a draw of A x."""
     free = complex_normal(rng, len(x), x.shape[-1], samples) * samples**-0.5
-    weights = [absorb(np.empty_like(vectors), 0, vectors) for vectors in _rows(x)]
+    weights = [absorb(split(vectors), 0, vectors) for vectors in _rows(x)]
     return np.stack([(each @ rows[: each.shape[1]]).T for each, rows in zip(weights, free, strict=True)])

@@ -1,68 +1,90 @@
-"""Gram-Schmidt in single precision, on bases that are stored as rows."""
+"""Modified Gram-Schmidt in single precision.
+
+Vectors are split, (..., 2, n) real parts and then imaginary ones, since that is what the compiler vectorises well.
+"""
 
 import numpy as np
 from numba import njit
 
-from receiver.arrays import Array, times
+from receiver.arrays import Array
 
-SOUND = 0.7
-"""One pass is enough if it leaves this share of a vector."""
+ROUNDING = 1e-7
+f32 = np.float32
 
 
 @njit(cache=True)
-def inner_products(vectors: Array, rows: Array) -> Array:
-    """Entry (i, j) is the inner product rows[j]ᴴ vectors[i]."""
-    return np.conj(times(np.conj(vectors), rows.T))
+def split(vectors: Array) -> Array:
+    parts = np.empty((len(vectors), 2, vectors.shape[1]), np.float32)
+    for i in range(len(vectors)):
+        vector, real, imag = vectors[i], parts[i, 0], parts[i, 1]
+        for n in range(len(vector)):
+            real[n], imag[n] = vector[n].real, vector[n].imag
+    return parts
+
+
+@njit(cache=True)
+def joined(parts: Array) -> Array:
+    vectors = np.empty((len(parts), parts.shape[2]), np.complex64)
+    for i in range(len(parts)):
+        vector, real, imag = vectors[i], parts[i, 0], parts[i, 1]
+        for n in range(len(vector)):
+            vector[n] = complex(real[n], imag[n])
+    return vectors
 
 
 @njit(cache=True, fastmath=True)
-def _project_out(vectors: Array, rows: Array) -> Array:
-    """Remove in place the vectors' parts along orthonormal rows, and return their overlaps."""
-    if len(vectors) > 1 or vectors.shape[1] < 4096:
-        overlaps = inner_products(vectors, rows)
-        vectors -= times(overlaps, rows)
-        return overlaps
-    # One long vector is bound by memory, so use each row twice while it is in the cache.
-    overlaps, vector = np.empty((1, len(rows)), np.complex64), vectors[0]
-    for j in range(len(rows)):
-        row = rows[j]
-        overlaps[0, j] = overlap = np.vdot(row, vector)
-        for n in range(len(vector)):
-            vector[n] -= overlap * row[n]
-    return overlaps
+def sweep(vectors: Array, rows: Array, order: Array, wanted: Array) -> Array:
+    """Move the vectors along each row in turn so that rows[j]ᴴ vectors[i] is wanted[i, j]; return what each step took.
+
+    One loop takes a step and measures the next, so that each row comes from memory once.
+    """
+    steps = np.zeros_like(wanted)
+    for turn in range(len(order) + 1 if len(order) else 0):
+        last, this = order[max(turn - 1, 0)], order[min(turn, len(order) - 1)]
+        last_real, last_imag, row_real, row_imag = rows[last, 0], rows[last, 1], rows[this, 0], rows[this, 1]
+        for i in range(len(vectors)):
+            real, imag, step = vectors[i, 0], vectors[i, 1], steps[i, last]
+            a = b = c = d = f32(0)
+            for n in range(len(real)):
+                x = real[n] - step.real * last_real[n] + step.imag * last_imag[n]
+                y = imag[n] - step.real * last_imag[n] - step.imag * last_real[n]
+                real[n], imag[n] = x, y
+                a, b, c, d = a + row_real[n] * x, b + row_imag[n] * y, c + row_real[n] * y, d + row_imag[n] * x
+            if turn < len(order):
+                steps[i, this] = complex(a + b, c - d) - wanted[i, this]
+    return steps
 
 
 @njit(cache=True)
-def _lengths(vectors: Array) -> Array:
-    return np.array([np.sqrt(np.vdot(vectors[i], vectors[i]).real) for i in range(len(vectors))])
+def _project_out(vectors: Array, rows: Array) -> Array:
+    return sweep(vectors, rows, np.arange(len(rows)), np.zeros((len(vectors), len(rows)), np.complex64))
+
+
+@njit(cache=True)
+def _length(vector: Array) -> float:
+    return np.sqrt(np.dot(vector.ravel(), vector.ravel()))
 
 
 @njit(cache=True)
 def absorb(basis: Array, known: int, vectors: Array, slack: float = 0.0, limit: float = 0.0) -> Array:
-    """Extend the first `known` rows of `basis` to span `vectors`; return their weights on the longer basis.
+    """Extend the first `known` rows of the split `basis` to span `vectors`; return their weights on the longer basis.
 
     What a vector adds is left out if it is under the share `slack` both of the vector and of `limit`.
     """
-    sizes, rest = _lengths(vectors), vectors.copy()
-    least = np.maximum(slack * np.minimum(sizes, limit), 2e-6 * sizes)  # the last is rounding
+    rests, count = split(vectors), known
+    sizes = [_length(rests[i]) for i in range(len(rests))]
     weights = np.zeros((len(vectors), known + len(vectors)), np.complex64)
-    weights[:, :known] = _project_out(rest, basis[:known])
-    # Cancellation costs digits, and a second pass restores them.
-    lengths = _lengths(rest)
-    if np.any((least < lengths) & (lengths < SOUND * sizes)):
-        weights[:, :known] += _project_out(rest, basis[:known])
-        lengths = _lengths(rest)
-    count = known
-    for index in np.flatnonzero(lengths > least):
-        vector, length = rest[index : index + 1], lengths[index]
-        for start in (known, 0):
-            before = length
-            if start < count:
-                weights[index, start:count] += _project_out(vector, basis[start:count])[0]
-                length = _lengths(vector)[0]
-            if length > max(SOUND * before, least[index]):
-                np.multiply(vector[0].view(np.float32), np.float32(1 / length), basis[count].view(np.float32))
-                weights[index, count] = length
-                count += 1
-                break
+    weights[:, :known] = _project_out(rests, basis[:known])
+    for i, size in enumerate(sizes):
+        rest, least = rests[i : i + 1], max(slack * min(size, limit), 20 * ROUNDING * size)
+        weights[i, known:count] = _project_out(rest, basis[known:count])[0]
+        length = _length(rest)
+        # Cancellation tilts the new row. Sweep again if a vector of this size would feel that.
+        if least < length and ROUNDING * size**2 / length > least:
+            weights[i, :count] += _project_out(rest, basis[:count])[0]
+            length = _length(rest)
+        if length > least:
+            np.multiply(rest[0], f32(1 / length), basis[count])
+            weights[i, count] = length
+            count += 1
     return weights[:, :count].copy()

@@ -11,6 +11,8 @@ from receiver.model import Denoiser, Operator, Watch
 
 PRECISION = 1e-10
 """Noise is taken to be at least this share of the received power: below it, complex64 rounding is no longer small."""
+CACHE = 10 * 2**20
+"""Frames whose own matrices take more bytes than this go on in two halves, one after the other."""
 
 
 class State(NamedTuple):
@@ -37,6 +39,23 @@ class State(NamedTuple):
 
 
 Solver = Callable[[Operator, Denoiser, State, int], State]
+
+
+class _Run(NamedTuple):
+    """Frames that iterate together."""
+
+    iteration: int
+    operator: Operator
+    state: State
+    frames: Array
+    earlier: Array
+    """x, a period ago."""
+    least: Array
+    """The residual's least energy so far."""
+
+    def take(self, some: Array) -> "_Run":
+        arrays = self.frames[some], self.earlier[some], self.least[some]
+        return _Run(self.iteration, self.operator.take(some), self.state.take(some), *arrays)
 
 
 @dataclass(frozen=True)
@@ -70,35 +89,37 @@ def solve(
     y = np.asarray(y, np.complex64)
     least_noise = PRECISION * energy(y) / (samples * antennas) + 1e-30
     floor = least_noise[:, None, None] * np.eye(antennas, dtype=np.float32)
-    earlier = np.zeros((frames, *operator.shape[1:], antennas), np.complex64)
-    state = State(y, floor, earlier, earlier, y)
-    x, r, z = np.zeros_like(earlier), np.zeros_like(earlier), np.zeros_like(y)
+    start = np.zeros((frames, *operator.shape[1:], antennas), np.complex64)
+    x, r, z = np.zeros_like(start), np.zeros_like(start), np.zeros_like(y)
     solution = Solution(x, r, z, floor, np.zeros(frames, int), np.zeros(frames, bool))
-    running, period = np.arange(frames), denoiser.period
-    history, least = np.zeros((iterations, frames), np.float32), np.full(frames, np.inf, np.float32)
-    for iteration in range(iterations):
-        state = solver(operator, denoiser, state, iteration)
-        if watch:
-            watch(iteration, running, state.x)
-        history[iteration, running] = residual = energy(state.z) + samples * antennas * least_noise[running]
-        least = np.fmin(least, residual)
-        done = ~(residual < 1e4 * least) | (iteration == iterations - 1)
-        # Compare whole periods apart, at the cap's phase, since the error swings within a period.
-        if tolerance and (iterations - 1 - iteration) % period == 0:
-            if iteration >= period:
-                before = history[iteration - period * max((iteration + 1) // (4 * period), 1), running]
-                still = energy(state.x - earlier) <= tolerance / 10 * np.minimum(residual, energy(state.x))
-                done |= still & (np.abs(residual - before) <= tolerance * residual)
-            earlier = state.x
-        if done.any():
-            sound = done & (residual <= 4 * least) & np.isfinite(energy(state.x))
-            kept = running[sound]
-            x[kept], r[kept], z[kept] = state.x[sound], state.r[sound], state.z[sound]
-            solution.iterations[running[done]] = iteration + 1
-            solution.diverged[running[done & ~sound]] = True
-            if done.all():
+    history, period = np.zeros((iterations, frames), np.float32), denoiser.period
+    least = np.full(frames, np.inf, np.float32)
+    waiting = [_Run(0, operator, State(y, floor, start, start, y), np.arange(frames), start, least)]
+    while waiting:
+        first, operator, state, running, earlier, least = waiting.pop()
+        rounding = samples * antennas * least_noise[running]
+        for iteration in range(first, iterations):
+            state = solver(operator, denoiser, state, iteration)
+            if watch:
+                watch(iteration, running, state.x)
+            history[iteration, running] = residual = energy(state.z) + rounding
+            least = np.fmin(least, residual)
+            done = ~(residual < 1e4 * least) | (iteration == iterations - 1)
+            # Compare whole periods apart, at the cap's phase, since the error swings within a period.
+            if tolerance and (iterations - 1 - iteration) % period == 0:
+                if iteration >= period:
+                    before = history[iteration - period * max((iteration + 1) // (4 * period), 1), running]
+                    still = energy(state.x - earlier) <= tolerance / 10 * np.minimum(residual, energy(state.x))
+                    done |= still & (np.abs(residual - before) <= tolerance * residual)
+                earlier = state.x
+            crowded = len(running) > 1 and getattr(operator, "nbytes", 0) > CACHE
+            if crowded or done.any():
+                sound = done & (residual <= 4 * least) & np.isfinite(energy(state.x))
+                kept = running[sound]
+                x[kept], r[kept], z[kept] = state.x[sound], state.r[sound], state.z[sound]
+                solution.iterations[running[done]] = iteration + 1
+                solution.diverged[running[done & ~sound]] = True
+                run = _Run(iteration + 1, operator, state, running, earlier, least)
+                waiting += [run.take(some) for some in np.array_split(np.flatnonzero(~done), 1 + crowded) if len(some)]
                 break
-            left = np.flatnonzero(~done)
-            operator, state = operator.take(left), state.take(left)
-            running, earlier, least = running[left], earlier[left], least[left]
     return solution

@@ -3,8 +3,9 @@ import pytest
 
 from receiver import DenseOperator, GaussianOperator, SparseGroupLasso, amp, solve
 from receiver.arrays import complex_normal, energy
+from receiver.operators import gaussian
 from receiver.operators.gaussian import gaussian_image
-from receiver.solvers import fista
+from receiver.solvers import fista, loop
 
 
 def seeds(count):
@@ -68,6 +69,39 @@ def test_a_long_run_ends_as_it_does_on_the_entries(rng, sparse_cell, solver, snr
     for frame, (y, x) in enumerate(zip(batch.y, batch.x, strict=True)):
         exact = solve(solver, DenseOperator(batch.operator.dense(frame), 100, iid=True), y[None], denoiser, 200, 0).x
         assert energy(lazy[frame] - x, 0) == pytest.approx(energy(exact[0] - x, 0), rel=0.0046)
+
+
+@pytest.mark.parametrize(("solver", "snr_db"), [(amp, 0), (amp, 20), (amp, 40), (amp, 70), (fista, 20)])
+def test_every_product_of_a_long_run_is_the_completed_matrixs(rng, sparse_cell, monkeypatch, solver, snr_db):
+    """One sweep leaves the bases slightly skew, which must not show."""
+    cell, seen, apply = sparse_cell(600, 10, 100, 6, 50, snr_db, unit=True), [], gaussian._Matrix.apply
+
+    def noted(matrix, vectors, adjoint, out):
+        apply(matrix, vectors, adjoint, out)
+        seen.append((vectors[0].copy(), adjoint, out[0].copy()))
+
+    monkeypatch.setattr(gaussian._Matrix, "apply", noted)
+    batch = cell.frames(rng, 1)
+    solve(solver, batch.operator, batch.y, SparseGroupLasso(0.8, 0.2, 5), 200, 0)
+    matrix = batch.operator.dense(0)
+    for vector, adjoint, image in seen:
+        error = (vector @ matrix.conj() if adjoint else matrix @ vector) - image
+        power = energy(vector, 0) / 600
+        allowed = np.clip(1e-3 * cell.noise_power, 4e-12 * power, 1e-4 * power)  # the least is rounding
+        assert np.mean(np.abs(error) ** 2) <= 2 * allowed  # A stretches what is left out, by N/L on average
+
+
+def test_splitting_a_batch_changes_no_frame(sparse_cell, monkeypatch):
+    def run(cache):
+        monkeypatch.setattr(loop, "CACHE", cache)
+        batch, sizes = sparse_cell(100, 25, 8, users=6, paths=3).frames(np.random.default_rng(1), 7), set()
+        watch = lambda iteration, frames, x: sizes.add((iteration, len(frames)))  # noqa: E731
+        return solve(amp, batch.operator, batch.y, SparseGroupLasso(1.1, 0.1, 2), watch=watch), sizes
+
+    (whole, together), (split, apart) = run(2**40), run(2**15)
+    assert (4, 7) in together and (4, 7) not in apart
+    np.testing.assert_array_equal(whole.iterations, split.iterations)
+    np.testing.assert_allclose(whole.x, split.x, atol=1e-5)
 
 
 @pytest.mark.parametrize("noise_power", [0, 1e-8, 1e-5, 1])
