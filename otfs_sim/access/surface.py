@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
+from numba import njit
 from scipy import sparse
 from scipy.special import expit
 
@@ -23,15 +24,21 @@ or everything happens.
 class Surface:
     """Logits on a regular grid: linear between the knots, and constant beyond the outer ones."""
 
-    knots: tuple[Array, ...]
+    grid: Array
+    """(3, d): each axis's first knot, spacing and number of knots."""
     logits: Array
+    """Flat."""
 
     @classmethod
-    def fit(cls, axes: Sequence[Array], spacings: Sequence[float], events: Array, chances: Array) -> "Surface":
-        """Penalised logistic regression. Row i lies at (axis[i] for axis in axes), with events[i] of chances[i]."""
-        knots = tuple(_knots(axis, spacing) for axis, spacing in zip(axes, spacings, strict=True))
-        shape = tuple(map(len, knots))
-        design, penalty = _design(axes, knots), _penalty(shape)
+    def fit(cls, points: Array, spacings: Sequence[float], events: Array, chances: Array) -> "Surface":
+        """Penalised logistic regression. At each of the (n, d) points there were `events` out of `chances`."""
+        low, high = points.min(axis=0), points.max(axis=0)
+        shape = tuple(np.maximum(np.ceil((high - low) / spacings) + 1, 2).astype(int))
+        grid = np.array([low, spacings, shape])
+        corners, weights = _cells(points, grid)
+        starts = np.arange(len(points) + 1) * corners.shape[1]
+        design = sparse.csr_array((weights.ravel(), corners.ravel(), starts), shape=(len(points), math.prod(shape)))
+        penalty = _penalty(shape)
         logits = np.zeros(math.prod(shape))
         for _ in range(100):
             chance = expit(design @ logits)
@@ -41,38 +48,29 @@ class Surface:
             logits += step / max(1, np.abs(step).max() / 4)  # a full Newton step overshoots on a flat likelihood
             if np.abs(step).max() < 1e-2:
                 break
-        return cls(knots, logits.reshape(shape))
+        return cls(grid, logits)
 
-    def at(self, value: float) -> "Surface":
-        """The surface over the other axes, with the first held at this value."""
-        knots = self.knots[0]
-        place = min(max((value - knots[0]) / (knots[1] - knots[0]), 0), len(knots) - 1)
-        below = min(int(place), len(knots) - 2)
-        lower, upper = self.logits[below], self.logits[below + 1]
-        return Surface(self.knots[1:], lower + (place - below) * (upper - lower))
-
-    def __call__(self, values: Array | float) -> Array:
-        """The chances along the only axis left."""
-        (knots,) = self.knots
-        return expit(np.interp(values, knots, self.logits))
+    def __call__(self, points: Array) -> Array:
+        """(n, d) -> (n,) chances."""
+        corners, weights = _cells(points, self.grid)
+        return expit(np.vecdot(self.logits[corners], weights))
 
 
-def _knots(values: Array, spacing: float) -> Array:
-    low, high = (values.min(), values.max()) if len(values) else (0, 0)
-    return low + spacing * np.arange(max(2, math.ceil((high - low) / spacing) + 1))
-
-
-def _design(axes: Sequence[Array], knots: Sequence[Array]) -> sparse.csr_array:
-    """(rows, knots): each row's interpolation weights on the corners of its cell."""
-    rows = len(axes[0])
-    corners, weights = np.zeros((rows, 1), np.int64), np.ones((rows, 1))
-    for values, line in zip(axes, knots, strict=True):
-        place = np.interp(values, line, np.arange(len(line)))[:, None]
-        below = np.minimum(place.astype(np.int64), len(line) - 2)
-        corners = np.hstack([corners * len(line) + below, corners * len(line) + below + 1])
-        weights = np.hstack([weights * (below + 1 - place), weights * (place - below)])
-    starts = np.arange(rows + 1) * corners.shape[1]
-    return sparse.csr_array((weights.ravel(), corners.ravel(), starts), shape=(rows, math.prod(map(len, knots))))
+@njit(cache=True)
+def _cells(points: Array, grid: Array) -> tuple[Array, Array]:
+    """The corners of each point's cell, and their interpolation weights: both (n, 2ᵈ)."""
+    shape = len(points), 2 ** points.shape[1]
+    corners, weights = np.zeros(shape, np.int64), np.ones(shape)
+    for axis in range(points.shape[1]):
+        first, spacing, knots, known = grid[0, axis], grid[1, axis], int(grid[2, axis]), 2**axis
+        for n in range(len(points)):
+            place = min(max((points[n, axis] - first) / spacing, 0), knots - 1)
+            below = min(int(place), knots - 2)
+            for c in range(known):
+                corners[n, c] = corners[n, c] * knots + below
+                corners[n, c + known], weights[n, c + known] = corners[n, c] + 1, weights[n, c] * (place - below)
+                weights[n, c] *= below + 1 - place
+    return corners, weights
 
 
 def _penalty(shape: tuple[int, ...]) -> sparse.csr_array:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numba import njit
 
 from otfs_sim.access.slots import Slot
 from otfs_sim.access.surface import Surface
@@ -29,35 +30,33 @@ class Table:
     @classmethod
     def fit(cls, observed: Array) -> "Table":
         """`observed` has an `observation` for each frame."""
-        senders, power, heard = observed["senders"], observed["power"].astype(float), observed["heard"]
-        octave, mean_db = _crowd(senders, power)
-        used = senders > 0
-        frame = used.nonzero()[0]
-        axes = octave[frame], mean_db[frame], (senders[used] > 1) * 1.0, _db(power[used]) - mean_db[frame]
+        senders, power, heard = observed["senders"].astype(int), observed["power"].astype(float), observed["heard"]
+        points = [_points(*frame) for frame in zip(senders, power, strict=True)]
+        crowds, used = np.array([each[0, :2] for each in points]), senders > 0
+        spacings = _OCTAVES_APART, _DB_APART, 1, _DB_APART
         return cls(
-            Surface.fit(axes, (_OCTAVES_APART, _DB_APART, 1, _DB_APART), ~heard[used], np.ones(len(frame))),
-            Surface.fit((octave, mean_db), (_OCTAVES_APART, _DB_APART), (heard & ~used).sum(1), (~used).sum(1)),
+            Surface.fit(np.concatenate(points), spacings, ~heard[used], np.ones(used.sum())),
+            Surface.fit(crowds, spacings[:2], (heard & ~used).sum(1), (~used).sum(1)),
         )
 
     def __call__(self, slot: Slot, rng: np.random.Generator) -> Array:
-        power = np.bincount(slot.preamble, slot.power, len(slot.senders))
-        octave, mean_db = map(float, _crowd(slot.senders, power))
-        miss = self.miss.at(octave).at(mean_db)
-        own_db = _db(power[slot.preamble]) - mean_db
-        missed = np.where(slot.senders[slot.preamble] > 1, miss.at(1)(own_db), miss.at(0)(own_db))
-        chance = np.full(len(slot.senders), self.false_alarm.at(octave)(mean_db))
-        chance[slot.preamble] = 1 - missed
+        points = _points(slot.senders, np.bincount(slot.preamble, slot.power, len(slot.senders)))
+        chance = self.false_alarm(points[:1, :2]).repeat(len(slot.senders))
+        chance[slot.senders > 0] = 1 - self.miss(points)
         return rng.random(len(chance)) < chance
 
 
-def _crowd(senders: Array, power: Array) -> tuple[Array, Array]:
-    """From each preamble's senders and their summed power: log2 of the load, and a mean power in dB.
+@njit(cache=True)
+def _points(senders: Array, power: Array) -> Array:
+    """From each preamble's senders and their summed power, the `miss` axes of those in use.
 
     The mean is of power to the ¾. A correlator feels every sender in full, but AMP cancels the loudest.
     """
-    load = senders.sum(axis=-1)
-    return np.log2(load), _db((senders**0.25 * power**0.75).sum(axis=-1) / load) / 0.75
-
-
-def _db(power: Array) -> Array:
-    return 10 * np.log10(power)
+    used, load, felt = np.flatnonzero(senders), senders.sum(), 0.0
+    for g in used:
+        felt += np.sqrt(power[g] * np.sqrt(senders[g] * power[g]))
+    octave, mean_db = np.log2(load), 10 * np.log10(felt / load) / 0.75
+    points = np.empty((len(used), 4))
+    for n, g in enumerate(used):
+        points[n] = octave, mean_db, 1.0 * (senders[g] > 1), 10 * np.log10(power[g]) - mean_db
+    return points

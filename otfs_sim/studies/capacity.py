@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 from otfs_sim.report.rows import Row, Tables
 from otfs_sim.scenario.points import DetectorSettings, Point, Scenario
+from otfs_sim.studies.agenda import Plan
 from otfs_sim.studies.demands import Demand
 from otfs_sim.studies.jobs import LinkJob, PredictionJob, may_be_predicted
-from otfs_sim.studies.lockstep import Search, lockstep, look
+from otfs_sim.studies.look import look
 from otfs_sim.studies.runner import Runner
 from otfs_sim.studies.statistics import Interval
 from receiver.errors import InputError, suggestion
@@ -73,7 +74,7 @@ def tabulate(scenario: Scenario, goal: Goal, runner: Runner) -> Tables:
     axis, run = AXES[goal.vary], scenario.run
     points_at = functools.cache(lambda step: scenario.with_values({goal.vary: axis.value(step)}).points)
 
-    def search(place: int, which: int) -> Search[Row]:
+    def search(place: int, which: int) -> Plan[Row]:
         point = points_at(1)[place]
         detector, steps = point.detectors[which], axis.steps(point)
         measured: dict[int, Interval] = {}
@@ -81,13 +82,14 @@ def tabulate(scenario: Scenario, goal: Goal, runner: Runner) -> Tables:
         def at(step: int) -> tuple[Point, DetectorSettings]:
             return points_at(step)[place], points_at(step)[place].detectors[which]
 
-        def predicted(step: int) -> Search[float]:
-            return float((yield Demand(PredictionJob(*at(step)))).record()["p_miss"])
+        def predicted(step: int) -> Plan[float]:
+            (outcome,) = yield [Demand(PredictionJob(*at(step)))]
+            return float(outcome.record()["p_miss"])
 
         def decided(rate: Interval) -> bool:
             return rate.low is not None and rate.high is not None and not rate.low <= goal.target <= rate.high
 
-        def simulated(limit: str, step: int) -> Search[float]:
+        def simulated(limit: str, step: int) -> Plan[float]:
             if step not in measured:
                 job = LinkJob(*at(step), run.seed)
                 _, measured[step] = yield from look(job, goal.trials, run.misses, goal.rate, decided)
@@ -110,12 +112,10 @@ def tabulate(scenario: Scenario, goal: Goal, runner: Runner) -> Tables:
     searches = [
         search(place, which) for place, point in enumerate(points_at(1)) for which in range(len(point.detectors))
     ]
-    return {"capacity": lockstep(searches, runner, "Searching")}
+    return {"capacity": runner.pursue(searches, "Searching")}
 
 
-def last_within(
-    target: float, rate: Callable[[int], Search[float]], steps: range, start: int, stride: int
-) -> Search[int]:
+def last_within(target: float, rate: Callable[[int], Plan[float]], steps: range, start: int, stride: int) -> Plan[int]:
     """The last step whose rate is within the target, or the one before the first: gallop from `start`, then bisect."""
     good, bad, step = steps.start - 1, steps.stop, _clamp(start, steps)
     while bad - good > 1:

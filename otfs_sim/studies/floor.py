@@ -4,9 +4,10 @@ from collections import defaultdict
 from dataclasses import replace
 
 from otfs_sim.scenario.points import Scenario
+from otfs_sim.studies.agenda import Plan
 from otfs_sim.studies.demands import Outcome
 from otfs_sim.studies.jobs import LinkJob
-from otfs_sim.studies.lockstep import Search, lockstep, look
+from otfs_sim.studies.look import look
 from otfs_sim.studies.runner import Runner
 from otfs_sim.studies.statistics import Interval
 from receiver.errors import InputError
@@ -35,7 +36,7 @@ def walk(scenario: Scenario, jobs: list[LinkJob], floor: float, runner: Runner) 
     def below(rate: Interval) -> bool:
         return rate.high is not None and rate.high < floor
 
-    def descend(curve: list[int]) -> Search[None]:
+    def descend(curve: list[int]) -> Plan[None]:
         run = scenario.run
         for index in curve:
             outcome, rate = yield from look(jobs[index], run.trials, run.misses, "p_miss", below)
@@ -44,5 +45,5 @@ def walk(scenario: Scenario, jobs: list[LinkJob], floor: float, runner: Runner) 
             if below(rate):
                 return
 
-    lockstep([descend(curve) for curve in curves.values()], runner, "Simulating curves")
+    runner.pursue([descend(curve) for curve in curves.values()], "Simulating curves")
     return outcomes

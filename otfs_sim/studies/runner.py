@@ -8,6 +8,7 @@ from typing import Any
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
 
+from otfs_sim.studies.agenda import Agenda, Plan, T
 from otfs_sim.studies.demands import Demand, Outcome, Tally
 from otfs_sim.studies.store import Store
 from otfs_sim.studies.work import Step, run_blocks, run_item, run_step
@@ -37,14 +38,21 @@ class Runner:
 
     def fulfil(self, demands: Sequence[Demand], title: str = "Simulating") -> list[Outcome]:
         """An outcome for each demand. Work goes in their order, so put those that share a step together."""
-        names = [(demand.job.key, demand.trials, demand.misses) for demand in demands]
-        tallies = {name: Tally(demand, self.store) for name, demand in dict(zip(names, demands, strict=True)).items()}
-        if unmet := [tally for tally in tallies.values() if not tally.outcome]:
+
+        def plan() -> Plan[list[Outcome]]:
+            return (yield demands)
+
+        return self.pursue([plan()], title)[0]
+
+    def pursue(self, plans: Sequence[Plan[T]], title: str) -> list[T]:
+        """Each plan's answer. They share the workers, and each goes on as soon as its own demands are met."""
+        agenda = Agenda(plans, self.store)
+        if agenda.unmet:
             try:
-                self._work(dict.fromkeys(unmet), title)
+                self._work(agenda, len(plans), title)
             finally:
                 self.store.commit()
-        return [outcome for name in names if (outcome := tallies[name].outcome)]
+        return [agenda.answers[index] for index in range(len(plans))]
 
     def map(
         self, function: Callable[[Any, Any], Any], items: Iterable[Any], needs: Step | None = None
@@ -61,19 +69,21 @@ class Runner:
                 yield self._workers.result(queue.popleft())
         yield from (self._workers.result(future) for future in queue)
 
-    def _work(self, unmet: dict[Tally, None], title: str) -> None:
+    def _work(self, agenda: Agenda[T], plans: int, title: str) -> None:
         console = Console(stderr=True)
-        columns = (title, BarColumn(), TaskProgressColumn(), TimeRemainingColumn(), "left")
+        columns = ("{task.description}", BarColumn(), TaskProgressColumn(), TimeRemainingColumn(), "left")
         shown = self.progress and (console.is_terminal or console.is_jupyter)
         flight: Flight = {}
         with Progress(*columns, console=console, transient=True, disable=not shown, refresh_per_second=4) as bar:
-            task = bar.add_task(title, total=sum(tally.cap - tally.done for tally in unmet))
-            while unmet:
-                self._launch(unmet, flight)
+            task = bar.add_task(title)
+            while agenda.unmet:
+                heading = f"{title} ({len(agenda.answers)} of {plans} done)" if plans > 1 else title
+                bar.update(task, description=heading, total=agenda.blocks)
+                self._launch(agenda.unmet, flight)
                 for tally, advance in self._collect(flight):
                     bar.advance(task, advance)
                     if tally.outcome:
-                        unmet.pop(tally, None)
+                        agenda.settle(tally)
 
     def _launch(self, unmet: Iterable[Tally], flight: Flight) -> None:
         slots = self._workers.slots

@@ -88,10 +88,10 @@ def test_a_surface_recovers_a_known_law_and_is_flat_beyond_it():
 
     rng = np.random.default_rng(0)
     x, y = rng.uniform(0, 5, 4000), rng.uniform(-2, 2, 4000)
-    surface = Surface.fit((x, y), (0.5, 1), rng.binomial(50, law(x, y)), np.full(4000, 50))
+    surface = Surface.fit(np.column_stack([x, y]), (0.5, 1), rng.binomial(50, law(x, y)), np.full(4000, 50))
     for held in (0.3, 2.2, 4.6):
-        assert surface.at(held)(y) == pytest.approx(law(held, y), abs=0.04)
-    assert surface.at(99)(99) == surface.at(6)(3)
+        assert surface(np.column_stack([np.full(4000, held), y])) == pytest.approx(law(held, y), abs=0.04)
+    assert surface(np.array([[99.0, 99]])) == surface(np.array([[6.0, 3]]))
 
 
 def test_the_table_reaches_the_heaviest_slot():

@@ -72,6 +72,19 @@ def test_steps_run_once_and_only_when_needed(runner):
     assert [entry for entry in LOG if isinstance(entry, str)] == ["shared", "a", "b"]
 
 
+def test_plans_share_their_work_and_none_waits_for_another(runner):
+    def plan(name, *rounds):
+        trials = []
+        for counts in rounds:
+            trials += [outcome.trials for outcome in (yield [Demand(Coins(), count) for count in counts])]
+        LOG.append(name)
+        return trials
+
+    plans = [plan("quick", [5], [], [5, 3]), plan("slow", [5], [15]), plan("idle")]
+    assert runner.pursue(plans, "") == [[5, 5, 3], [5, 15], []]
+    assert LOG == ["idle", 0, "quick", 1, 2, "slow"]
+
+
 def test_the_stop_is_the_trial_that_reaches_the_misses_and_wastes_little(runner):
     [outcome] = runner.fulfil([Demand(Coins(), 100_000, misses=200)])
     misses = everything(outcome)["misses"]
