@@ -68,12 +68,12 @@ def search(tree: Tree, r: Array) -> tuple[Visits, Array]:
 def _project(r: Array, groups: Array, directions: Array) -> Array:
     """(groups · p, directions)."""
     _, antennas, size = r.shape
-    rows = np.empty((len(groups), antennas * size), np.complex64)
+    rows = np.empty((len(groups) * antennas, size), np.complex64)
     for n, g in enumerate(groups):
-        source, target = r[g].reshape(-1), rows[n]
-        for s in range(antennas * size):
-            target[s] = source[s]
-    return times(rows.reshape(-1, size), directions.T)
+        for a in range(antennas):
+            for s in range(size):
+                rows[n * antennas + a, s] = r[g, a, s]
+    return times(rows, directions.T)
 
 
 @njit(cache=True, fastmath=True)
@@ -83,13 +83,12 @@ def _log_densities(directions: Array, losses: Array, constants: Array, r: Array,
     energies = np.zeros((siblings, len(groups), size), np.float32)
     step = max(ROWS // antennas, 1)
     for first in range(0, len(groups), step):
-        projections = _project(r, groups[first : first + step], directions.reshape(-1, size))
+        projections = _project(r, groups[first : first + step], directions.reshape(-1, size)).reshape(-1, siblings, size)
         for row in range(len(projections)):
-            parts, n = projections[row].view(np.float32).reshape(siblings, -1), first + row // antennas
+            n = first + row // antennas
             for k in range(siblings):
-                part, energy = parts[k], energies[k, n]
                 for s in range(size):
-                    energy[s] += part[2 * s] ** 2 + part[2 * s + 1] ** 2
+                    energies[k, n, s] += projections[row, k, s].real ** 2 + projections[row, k, s].imag ** 2
     logs = np.empty((siblings, len(groups), RUNGS), np.float32)
     for k in range(siblings):
         np.dot(energies[k], losses[k].T, logs[k])
@@ -135,12 +134,11 @@ def _descend(
     directions: Array, losses: Array, constants: Array, families: Array, r: Array
 ) -> tuple[Array, Array, Array]:
     queue = [(0, np.arange(len(r)), np.ones(len(r), np.float32))]  # a family, its groups, and their shares in it
-    found, counts = [np.empty((0, RUNGS), np.float32)][:0], np.zeros(len(directions) + 1, np.int64)
-    while len(found) < len(queue):
-        family, groups, shares = queue[len(found)]
+    found, counts = [], np.zeros(len(directions) + 1, np.int64)
+    for family, groups, shares in queue:  # which grows meanwhile
         low, high = families[family], families[family + 1]
         logs = _log_densities(directions[low:high], losses[low:high], constants[low:high], r, groups)
-        found.append(logs.reshape(-1, RUNGS))
+        found.append(logs)
         counts[low + 1 : high + 1] = len(groups)
         if families[low + 1] == families[high + 1]:  # all leaves
             continue
@@ -153,11 +151,13 @@ def _descend(
     starts = np.cumsum(counts)
     visitors, joined = np.empty(starts[-1], np.int64), np.empty((starts[-1], RUNGS), np.float32)
     for index, (family, groups, _) in enumerate(queue):
-        first, part = starts[families[family]], found[index]
-        for n in range(len(part)):
-            visitors[first + n] = groups[n % len(groups)]
-            for j in range(RUNGS):
-                joined[first + n, j] = part[n, j]
+        logs = found[index]
+        for k in range(len(logs)):
+            for n, g in enumerate(groups):
+                m = starts[families[family] + k] + n
+                visitors[m] = g
+                for j in range(RUNGS):
+                    joined[m, j] = logs[k, n, j]
     return starts, visitors, joined
 
 
@@ -182,30 +182,34 @@ def add_moments(
     r: Array, offsets: Array, total: Array, first: Array, second: Array,
 ) -> None:  # fmt: skip
     """Add each visit's posterior weight exp(logs + offsets), and that times the noise's E[w] and E[w wᴴ]."""
-    _, antennas, size = r.shape
-    chosen = np.empty(ROWS, np.int64)
+    (_, antennas, size), rungs = r.shape, logs.shape[1]
+    chosen, kept = np.empty(ROWS, np.int64), np.empty(rungs, np.int64)
     means, squares = np.empty((ROWS, size), np.float32), np.empty((ROWS, size), np.float32)
     for k in range(len(directions)):
         count = 0
         for m in range(starts[k], starts[k + 1]):
-            g, mass = groups[m], f32(0)
-            mean, square = means[count], squares[count]
-            for j in range(1, RUNGS):
-                if logs[m, j] + offsets[g, j] > np.log(NEGLIGIBLE):
-                    if mass == 0:
-                        for s in range(size):
-                            mean[s] = square[s] = 0
-                    weight, loss = np.exp(f32(logs[m, j] + offsets[g, j])), losses[k, j]
+            g, found = groups[m], 0
+            for j in range(1, RUNGS):  # without a branch, which would be guessed wrong
+                kept[found] = j
+                found += logs[m, j] + offsets[g, j] > np.log(NEGLIGIBLE)
+            if found:
+                mass = lost = f32(0)
+                for s in range(size):
+                    means[count, s] = squares[count, s] = 0
+                for index in range(found):
+                    j = kept[index]
+                    weight = np.exp(f32(logs[m, j] + offsets[g, j]))
                     mass += weight
                     for s in range(size):
-                        mean[s] += weight * loss[s]
-                        square[s] += weight * loss[s] ** 2
-            if mass > 0:
+                        loss = losses[k, j, s]
+                        lost += weight * loss
+                        means[count, s] += weight * loss
+                        squares[count, s] += weight * loss * loss
                 total[g] += mass
+                for a in range(antennas):
+                    second[g, a, a] += mass * size - lost
                 chosen[count] = g
                 count += 1
-                for a in range(antennas):
-                    second[g, a, a] += mass * size - mean.sum()
             if count == ROWS or (count and m == starts[k + 1] - 1):
                 _add_node(directions[k], r, chosen[:count], means, squares, first, second)
                 count = 0
@@ -217,22 +221,22 @@ def _add_node(
 ) -> None:
     """`means` and `squares` are each group's losses, and their squares, summed over the weighted rungs."""
     _, antennas, size = r.shape
-    projections = _project(r, groups, directions).reshape(-1, antennas, size)
-    shrunk = np.empty_like(projections)
+    projections = _project(r, groups, directions)
     for n, g in enumerate(groups):
-        mean, square = means[n], squares[n]
         for a in range(antennas):
-            own, target = projections[n, a], shrunk[n, a]
-            for s in range(size):
-                target[s] = complex(mean[s] * own[s].real, -mean[s] * own[s].imag)
             for b in range(antennas):
-                other, real, imag = projections[n, b], f32(0), f32(0)
+                real = imag = f32(0)
                 for s in range(size):
-                    real += square[s] * (own[s].real * other[s].real + own[s].imag * other[s].imag)
-                    imag += square[s] * (own[s].imag * other[s].real - own[s].real * other[s].imag)
+                    own, other = projections[n * antennas + a, s], projections[n * antennas + b, s]
+                    real += squares[n, s] * (own.real * other.real + own.imag * other.imag)
+                    imag += squares[n, s] * (own.imag * other.real - own.real * other.imag)
                 second[g, a, b] += complex(real, imag)
-    rotated = times(shrunk.reshape(-1, size), directions).reshape(len(groups), -1)  # conjugated
+        for row in range(n * antennas, (n + 1) * antennas):
+            for s in range(size):
+                own = projections[row, s]
+                projections[row, s] = complex(means[n, s] * own.real, -means[n, s] * own.imag)
+    rotated = times(projections, directions)  # conjugated
     for n, g in enumerate(groups):
-        source, target = rotated[n], first[g].reshape(-1)
-        for s in range(antennas * size):
-            target[s] += source[s].conjugate()
+        for a in range(antennas):
+            for s in range(size):
+                first[g, a, s] += rotated[n * antennas + a, s].conjugate()
