@@ -92,7 +92,7 @@ def _prepare(kind: str | Plugin, options: dict[str, Any], frames: GenericFrames,
 
 def _amp_inside(detector: Detector) -> IterativeDetector | None:
     raw = detector.raw if isinstance(detector, Calibrated) else None
-    return raw if isinstance(raw, IterativeDetector) and raw.options.solver == "amp" else None
+    return raw if isinstance(raw, IterativeDetector) and raw.options.follows_evolution else None
 
 
 def _quiet_on_noise(detector: Detector, frames: GenericFrames) -> bool:

@@ -101,7 +101,7 @@ def prepare_iterative(
     detector = IterativeDetector(denoiser, options, float(levels[-1] if np.isfinite(levels[-1]) else levels[0]))
     parameters = {**fixed, **tuned}
     # Only AMP's input is known to follow the idle law.
-    law = _idle_law(detector, cell, false_alarm) if options.solver == "amp" and cell.random_like else None
+    law = _idle_law(detector, cell, false_alarm) if options.follows_evolution and cell.random_like else None
     calibrated = Calibrated(detector, law) if law else Calibrated.fit(detector, cell, false_alarm, alarms=40)
-    predictor = partial(_predict, detector, law, false_alarm, build, ranges) if options.solver == "amp" else None
+    predictor = partial(_predict, detector, law, false_alarm, build, ranges) if options.follows_evolution else None
     return Prepared(calibrated, parameters, denoiser.period, predictor)

@@ -11,7 +11,9 @@ Alpha = Annotated[float, Field(ge=0, le=100)] | Literal["auto"]
 
 
 class Iterative(Options):
-    solver: Literal["amp", "ista", "fista", "vamp"] = Field("amp", description="The iteration around the denoiser.")
+    solver: Literal["amp", "plain-amp", "ista", "fista", "vamp"] = Field(
+        "amp", description="The iteration around the denoiser. `plain-amp` is never damped."
+    )
     iterations: int = Field(100, ge=1, le=10_000, description="The cap on iterations.")
     tolerance: float = Field(
         0.015,
@@ -20,6 +22,10 @@ class Iterative(Options):
         description="Stop once the residual's energy changes by this share over the last quarter of the iterations; "
         "0 runs them all.",
     )
+
+    @property
+    def follows_evolution(self) -> bool:
+        return self.solver in ("amp", "plain-amp")
 
 
 class Lasso(Iterative):

@@ -81,9 +81,9 @@ def _log_densities(directions: Array, losses: Array, constants: Array, r: Array,
     """(siblings, groups, J)."""
     (_, antennas, size), siblings = r.shape, len(directions)
     energies = np.zeros((siblings, len(groups), size), np.float32)
-    step = max(ROWS // antennas, 1)
+    step, family = max(ROWS // antennas, 1), directions.reshape(-1, size)
     for first in range(0, len(groups), step):
-        projections = _project(r, groups[first : first + step], directions.reshape(-1, size)).reshape(-1, siblings, size)
+        projections = _project(r, groups[first : first + step], family).reshape(-1, siblings, size)
         for row in range(len(projections)):
             n = first + row // antennas
             for k in range(siblings):

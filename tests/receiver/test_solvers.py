@@ -83,3 +83,16 @@ def test_silence_gives_zeros(rng, sparse_cell, name):
     batch = sparse_cell(32, 8, 4, 1).frames(rng)
     solution = solve(SOLVERS[name], batch.operator, 0 * batch.y, SparseGroupLasso(1, 0.1))
     assert not solution.x.any() and not solution.diverged.any()
+
+
+def test_frames_that_start_to_oscillate_are_damped_and_the_others_are_not(sparse_cell):
+    """LASSO's best threshold near the phase transition leaves a short frame little margin."""
+
+    def run(name):
+        batch = sparse_cell(120, 10, 20, 6, 9, 40, unit=True).frames(np.random.default_rng(0), 300)
+        solution = solve(SOLVERS[name], batch.operator, batch.y, SparseGroupLasso(0.7), 200)
+        return solution.diverged, energy(solution.x - batch.x)
+
+    (diverged, errors), (plain_diverged, plain_errors) = run("amp"), run("plain-amp")
+    assert not diverged.any() and plain_diverged.sum() >= 2
+    assert errors.mean() < 0.7 * plain_errors.mean() and np.mean(errors == plain_errors) > 0.5

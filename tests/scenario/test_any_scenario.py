@@ -29,7 +29,7 @@ def small_scenario(seed):
     kind = list(OPTIONS)[seed % len(OPTIONS)]
     detector = {"refit": pick([False, False, True])}
     if "solver" in OPTIONS[kind].model_fields:
-        detector |= {"solver": pick(["amp", "amp", "vamp", "ista", "fista"]), "iterations": pick([1, 12])}
+        detector |= {"solver": pick(["amp", "plain-amp", "vamp", "ista", "fista"]), "iterations": pick([1, 12])}
     return {
         "frame": frame,
         "preambles": {"count": count} | (pick([{}, waveform]) if on_grid else waveform),
