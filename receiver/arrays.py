@@ -42,12 +42,34 @@ def _box_muller(words: Array, scale: float) -> Array:
 @njit(cache=True)
 def times(rows: Array, matrix: Array) -> Array:
     """rows @ matrix. A few rows go one by one, since BLAS would spend longer on repacking the matrix."""
-    product = np.empty((len(rows), matrix.shape[1]), np.complex64)
+    product = np.empty((len(rows), matrix.shape[1]), rows.dtype)
     if len(rows) > FEW:
         return np.dot(rows, matrix, product)
     for n in range(len(rows)):
         np.dot(rows[n], matrix, product[n])
     return product
+
+
+@njit(cache=True)
+def split(vectors: Array) -> Array:
+    """(m, n) -> (m, 2, n): real parts and then imaginary ones, which the compiler vectorises far better."""
+    parts = np.empty((len(vectors), 2, vectors.shape[1]), np.float32)
+    for i in range(len(vectors)):
+        vector, real, imag = vectors[i], parts[i, 0], parts[i, 1]
+        for n in range(len(vector)):
+            real[n], imag[n] = vector[n].real, vector[n].imag
+    return parts
+
+
+@njit(cache=True)
+def joined(parts: Array) -> Array:
+    """The inverse of `split`."""
+    vectors = np.empty((len(parts), parts.shape[2]), np.complex64)
+    for i in range(len(parts)):
+        vector, real, imag = vectors[i], parts[i, 0], parts[i, 1]
+        for n in range(len(vector)):
+            vector[n] = complex(real[n], imag[n])
+    return vectors
 
 
 def energy(values: Array, keep: int = 1) -> Array:

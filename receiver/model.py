@@ -102,7 +102,10 @@ class Cell:
     draw: Callable[[np.random.Generator, int], Array]
     """(rng, n) -> (n, S, p): the coefficients of preambles in use, power spread and collisions included."""
     channels: Callable[[np.random.Generator, int], Array]
-    """(rng, n) -> (n, S): one user's channel at one antenna and unit mean power, to fit priors on."""
+    """(rng, n) -> (n, S): one user's channel at one antenna and unit mean power, to fit priors on.
+
+    `mixture` models only the real part of their covariances, which is all of it where each path is real but for a gain.
+    """
     frames: Callable[[np.random.Generator], Batch]
     """A few whole frames."""
     leakage: float = 0.0

@@ -80,7 +80,7 @@ class ProlateBasis:
     def rotated(self, draws: Array) -> "ProlateBasis":
         """Along the eigenvectors of these (n, S) coefficients, strongest first."""
         wide = draws.astype(complex)
-        variances, axes = np.linalg.eigh(wide.T @ wide.conj())
+        variances, axes = np.linalg.eigh((wide.T @ wide.conj()).real)  # as it is for independent paths
         cut = np.cumsum(variances)[::-1] / variances.sum()
         return replace(self, mixing=(self.mixing @ axes[:, ::-1]).astype(np.complex64), cut=cut)
 
@@ -96,15 +96,18 @@ Basis = GridBasis | ProlateBasis
 
 @lru_cache(maxsize=4)
 def prolate_basis(samples: int, window: Window) -> ProlateBasis:
-    """A basis that holds every channel inside the window."""
+    """A basis that holds every channel inside the window. In it, any one path is a real vector times a gain."""
 
-    def sequences(ramps: Ramps, low: float, high: float, count: int) -> Array:
-        spanning = ramps(np.linspace(low, high, 4 * count), samples).T.astype(complex)
-        return (np.linalg.svd(spanning, full_matrices=False)[0][:, :count] * math.sqrt(samples)).astype(np.complex64)
+    def sequences(ramps: Ramps, middle: float, low: float, high: float, count: int) -> Array:
+        # Ramps whose phase is zero at the middle of their axis have real inner products.
+        shifts = np.linspace(low, high, 4 * count)
+        spanning = ramps(shifts, samples) * phasor(shifts[:, None] * (-middle / samples))
+        rows = np.linalg.svd(spanning.astype(complex).view(float), full_matrices=False)[2][:count]
+        return (rows.view(complex).T * math.sqrt(samples)).astype(np.complex64, order="C")
 
     delays, dopplers = window.prolate_shape
-    u = sequences(delay_ramps, 0, window.delay, delays)
-    v = sequences(doppler_ramps, -window.doppler, window.doppler, dopplers)
+    u = sequences(delay_ramps, (1 - samples % 2) / 2, 0, window.delay, delays)
+    v = sequences(doppler_ramps, (samples - 1) / 2, -window.doppler, window.doppler, dopplers)
     return ProlateBasis(u, v, np.eye(u.shape[1] * v.shape[1], dtype=np.complex64), np.empty(0))
 
 

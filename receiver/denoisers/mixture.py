@@ -6,7 +6,7 @@ weight is the share of idle groups.
 
 import numpy as np
 
-from receiver.arrays import Array, mix_antennas
+from receiver.arrays import Array, joined, mix_antennas, split
 from receiver.denoisers.ladder import DESIGN_RUNG, rung_offsets, whitening
 from receiver.denoisers.prior import Prior
 from receiver.denoisers.tree import Tree, add_moments, search
@@ -26,16 +26,18 @@ class Mixture:
     def __call__(self, r: Array, covariance: Array, iteration: int = 0) -> Denoised:
         frames, groups, size, antennas = r.shape
         whiten, colour = whitening(r, covariance)
-        white = _rows(mix_antennas(r, whiten))
+        noisy = mix_antennas(r, whiten).reshape(-1, size, antennas)
+        white = _rows(noisy)
         visits, logs = search(self._tree, white)
         offsets = rung_offsets(logs.reshape(frames, groups, -1)).reshape(logs.shape)
 
         # Moments of the noise r - x, not of x: the covariance is the same, and does not cancel at high SNR.
         total = np.exp(np.maximum(logs[:, 0] + offsets[:, 0], -40)).astype(np.float32)
         weights = total[:, None, None]  # a view, so it follows the sums
-        first, second = weights * white, weights * (white @ white.conj().mT)
+        first, second = weights * white, weights * (noisy.mT @ noisy.conj())
         add_moments(*self._tree[:2], *visits, white, offsets, total, first, second)
-        mean = (first / weights).mT.reshape(frames, -1, antennas)
+        mean = joined((first / weights).reshape(-1, 2, size)).reshape(-1, antennas, size).mT
+        mean = mean.reshape(frames, -1, antennas)
 
         # In white noise of unit variance, the Jacobian of a posterior mean is the posterior covariance.
         posterior = (second / weights).reshape(frames, groups, antennas, antennas).sum(axis=1) - mean.mT @ mean.conj()
@@ -49,5 +51,6 @@ class Mixture:
 
 
 def _rows(r: Array) -> Array:
-    """(B, G, S, p) -> (B·G, p, S)."""
-    return np.ascontiguousarray(r.reshape(-1, *r.shape[2:]).mT, np.complex64)
+    """(..., S, p) -> (n, 2p, S)."""
+    size, antennas = r.shape[-2:]
+    return split(np.ascontiguousarray(r.mT, np.complex64).reshape(-1, size)).reshape(-1, 2 * antennas, size)

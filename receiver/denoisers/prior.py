@@ -1,6 +1,7 @@
 """A tree of zero-mean complex Gaussians, fitted to draws of a group's coefficients.
 
-A node's children are a mixture that refines it, so the denoiser may stop at any depth.
+A node's children are a mixture that refines it, so the denoiser may stop at any depth. The covariances are real, as
+those of independent paths are, which halves both what must be learned and the denoiser's work.
 """
 
 from __future__ import annotations
@@ -9,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from receiver.arrays import Array
+from receiver.arrays import Array, split
 
 ROOT_BRANCHES = 16
 BRANCHES = 16
@@ -42,47 +43,50 @@ def fit_prior(draws: Array, rng: np.random.Generator) -> Prior:
         if branches < 2:
             return Prior(weight, covariance, ())
         strongest = np.linalg.eigh(covariance)[1][:, -EM_DIRECTIONS:]
-        labels = _cluster(x @ strongest.conj(), branches, rng)
+        labels = _cluster((x.reshape(-1, size) @ strongest).reshape(len(x), 2, -1), branches, rng)
         children = []
         for label in np.unique(labels):
             own = x[labels == label]
-            scatter = (own.T @ own.conj() + PSEUDO_DRAWS * covariance) / (len(own) + PSEUDO_DRAWS)
+            scatter = (_scatter(own) + PSEUDO_DRAWS * covariance) / (len(own) + PSEUDO_DRAWS)
             children.append(grow(own, weight * len(own) / len(x), scatter, BRANCHES * (len(own) < len(x))))
         return Prior(weight, covariance, tuple(children))
 
-    x = rng.permutation(draws / np.sqrt(size * np.mean(np.abs(draws) ** 2))).astype(np.complex64)
-    return grow(x, 1.0, x.T @ x.conj() / count, ROOT_BRANCHES)
+    x = split(rng.permutation(draws / np.sqrt(size * np.mean(np.abs(draws) ** 2))))
+    return grow(x, 1.0, _scatter(x) / count, ROOT_BRANCHES)
+
+
+def _scatter(x: Array) -> Array:
+    """The real part of Σ x xᴴ, for split draws (n, 2, S)."""
+    parts = x.reshape(-1, x.shape[2])
+    return parts.T @ parts
 
 
 def _cluster(x: Array, branches: int, rng: np.random.Generator) -> Array:
     """Run EM on x + noise, averaged over the noise, and draw each x's label from its posterior.
 
     Drawn labels keep the children a mixture for the parent's law; the likeliest label would not.
-    A Hermitian matrix H travels as the real one Re H + Im H, which makes each step one real matmul.
+    A symmetric matrix travels as its upper triangle, which makes each step one matmul.
     """
-    size = x.shape[1]
-    noise = EM_NOISE * np.eye(size)
-    sample = x[: EM_DRAWS * branches]
-    outer = _outer(sample)
-    parent = outer.mean(axis=0)
-    counts, scatters = np.ones(branches), PSEUDO_DRAWS * outer[:branches]
+    size = x.shape[2]
+    rows, columns = np.triu_indices(size)
+
+    def outer(x: Array) -> Array:
+        """(triangle, n): the real part of each draw's x xᴴ."""
+        real, imag = np.ascontiguousarray(x.transpose(1, 2, 0))
+        return real[rows] * real[columns] + imag[rows] * imag[columns]
+
+    sample, noise = outer(x[: EM_DRAWS * branches]), EM_NOISE * (rows == columns)
+    parent, covariances = sample.mean(axis=1), np.empty((branches, size, size))
+    counts, scatters = np.ones(branches), PSEUDO_DRAWS * sample[:, :branches].T
     for _ in range(EM_STEPS):
-        packed = (scatters + PSEUDO_DRAWS * parent) / (counts[:, None] + PSEUDO_DRAWS)
-        packed = packed.reshape(-1, size, size)
-        covariances = (packed + packed.mT) / 2 + 0.5j * (packed - packed.mT) + noise
-        inverses = np.linalg.inv(covariances)
-        precisions = (inverses.real + inverses.imag).reshape(branches, -1).astype(np.float32)
-        offsets = np.log(counts + PSEUDO_DRAWS) - np.linalg.slogdet(covariances)[1] - precisions @ noise.ravel()
-        logs = offsets[:, None].astype(np.float32) - precisions @ outer.T
+        triangles = (scatters + PSEUDO_DRAWS * parent) / (counts[:, None] + PSEUDO_DRAWS) + noise
+        covariances[:, rows, columns] = covariances[:, columns, rows] = triangles
+        precisions = (np.linalg.inv(covariances)[:, rows, columns] * (2 - (rows == columns))).astype(np.float32)
+        offsets = np.log(counts + PSEUDO_DRAWS) - np.linalg.slogdet(covariances)[1] - precisions @ noise
+        logs = offsets[:, None].astype(np.float32) - precisions @ sample
         posterior = np.exp(np.maximum(logs - logs.max(axis=0), -30))  # denormal numbers are slow
         posterior /= posterior.sum(axis=0)
-        counts, scatters = posterior.sum(axis=1), posterior @ outer
+        counts, scatters = posterior.sum(axis=1), posterior @ sample.T
     chunks = np.array_split(x, len(x) // 2048 + 1)
-    logs = offsets - np.concatenate([_outer(chunk) @ precisions.T for chunk in chunks])
+    logs = offsets - np.concatenate([outer(chunk).T @ precisions.T for chunk in chunks])
     return np.argmax(logs + rng.gumbel(size=logs.shape), axis=1)
-
-
-def _outer(x: Array) -> Array:
-    """Re + Im of each draw's x xᴴ, flattened."""
-    left = np.stack([x.real + x.imag, x.imag - x.real], axis=2)
-    return (left @ np.stack([x.real, x.imag], axis=1)).reshape(len(x), -1)

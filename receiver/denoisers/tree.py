@@ -1,7 +1,7 @@
 """Weigh groups against a tree of Gaussians, opening only the likely branches.
 
 In units of the noise, node k on rung j has covariance ``LADDER[j] * C_k / p`` on each of p antennas. Groups are
-(n, p, S), and each Gaussian is diagonal in its own basis.
+(n, 2p, S), each antenna's real and then imaginary part, and each Gaussian is diagonal in its own real basis.
 """
 
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from receiver.denoisers.prior import Prior
 OPEN_ABOVE = 0.02  # a node with more posterior weight than this is opened
 KEPT = 0.02  # the share of its weight that an opened node keeps, for channels that fit no child
 NEGLIGIBLE = 1e-3  # lesser posterior weights are left out; five times this triples an overloaded frame's false alarms
-ROWS = 64  # projected at once, so that they stay in the cache
+ROWS = 128  # projected at once, so that they stay in the cache
 RUNGS = len(LADDER)
 f32 = np.float32
 
@@ -25,7 +25,7 @@ class Tree(NamedTuple):
     """N nodes, level by level, so that siblings are neighbours."""
 
     directions: Array
-    """(N, S, S): an eigenvector a row, conjugated."""
+    """(N, S, S): an eigenvector a row."""
     losses: Array
     """(N, J, S): 1 / (1 + snr λ), which is one minus the Wiener gain."""
     constants: Array
@@ -44,7 +44,7 @@ class Tree(NamedTuple):
         eigenvalues, bases = np.linalg.eigh([node.covariance[:size, :size] for node, _ in nodes])
         snr = np.maximum(eigenvalues, 0)[:, None] * LADDER[:, None] / antennas
         constants = np.log([[scale * node.weight] for node, scale in nodes]) - antennas * np.log1p(snr).sum(axis=2)
-        directions = np.ascontiguousarray(bases.conj().mT, np.complex64)
+        directions = np.ascontiguousarray(bases.mT, f32)
         return cls(directions, (1 / (1 + snr)).astype(f32), constants.astype(f32), np.array(families))
 
 
@@ -66,29 +66,29 @@ def search(tree: Tree, r: Array) -> tuple[Visits, Array]:
 
 @njit(cache=True, fastmath=True)
 def _project(r: Array, groups: Array, directions: Array) -> Array:
-    """(groups · p, directions)."""
-    _, antennas, size = r.shape
-    rows = np.empty((len(groups) * antennas, size), np.complex64)
+    """(groups · 2p, directions)."""
+    _, parts, size = r.shape
+    rows = np.empty((len(groups) * parts, size), np.float32)
     for n, g in enumerate(groups):
-        for a in range(antennas):
+        for a in range(parts):
             for s in range(size):
-                rows[n * antennas + a, s] = r[g, a, s]
+                rows[n * parts + a, s] = r[g, a, s]
     return times(rows, directions.T)
 
 
 @njit(cache=True, fastmath=True)
 def _log_densities(directions: Array, losses: Array, constants: Array, r: Array, groups: Array) -> Array:
     """(siblings, groups, J)."""
-    (_, antennas, size), siblings = r.shape, len(directions)
+    (_, parts, size), siblings = r.shape, len(directions)
     energies = np.zeros((siblings, len(groups), size), np.float32)
-    step, family = max(ROWS // antennas, 1), directions.reshape(-1, size)
+    step, family = max(ROWS // parts, 1), directions.reshape(-1, size)
     for first in range(0, len(groups), step):
         projections = _project(r, groups[first : first + step], family).reshape(-1, siblings, size)
-        for row in range(len(projections)):
-            n = first + row // antennas
+        for row in range(0, len(projections), 2):
+            n = first + row // parts
             for k in range(siblings):
                 for s in range(size):
-                    energies[k, n, s] += projections[row, k, s].real ** 2 + projections[row, k, s].imag ** 2
+                    energies[k, n, s] += projections[row, k, s] ** 2 + projections[row + 1, k, s] ** 2
     logs = np.empty((siblings, len(groups), RUNGS), np.float32)
     for k in range(siblings):
         np.dot(energies[k], losses[k].T, logs[k])
@@ -182,7 +182,7 @@ def add_moments(
     r: Array, offsets: Array, total: Array, first: Array, second: Array,
 ) -> None:  # fmt: skip
     """Add each visit's posterior weight exp(logs + offsets), and that times the noise's E[w] and E[w wᴴ]."""
-    (_, antennas, size), rungs = r.shape, logs.shape[1]
+    antennas, size, rungs = second.shape[1], r.shape[2], logs.shape[1]
     chosen, kept = np.empty(ROWS, np.int64), np.empty(rungs, np.int64)
     means, squares = np.empty((ROWS, size), np.float32), np.empty((ROWS, size), np.float32)
     for k in range(len(directions)):
@@ -220,23 +220,22 @@ def _add_node(
     directions: Array, r: Array, groups: Array, means: Array, squares: Array, first: Array, second: Array
 ) -> None:
     """`means` and `squares` are each group's losses, and their squares, summed over the weighted rungs."""
-    _, antennas, size = r.shape
+    _, parts, size = r.shape
     projections = _project(r, groups, directions)
     for n, g in enumerate(groups):
-        for a in range(antennas):
-            for b in range(antennas):
+        for a in range(n * parts, (n + 1) * parts, 2):
+            for b in range(n * parts, (n + 1) * parts, 2):
                 real = imag = f32(0)
                 for s in range(size):
-                    own, other = projections[n * antennas + a, s], projections[n * antennas + b, s]
-                    real += squares[n, s] * (own.real * other.real + own.imag * other.imag)
-                    imag += squares[n, s] * (own.imag * other.real - own.real * other.imag)
-                second[g, a, b] += complex(real, imag)
-        for row in range(n * antennas, (n + 1) * antennas):
+                    u, v, x, y = projections[a, s], projections[a + 1, s], projections[b, s], projections[b + 1, s]
+                    real += squares[n, s] * (u * x + v * y)
+                    imag += squares[n, s] * (v * x - u * y)
+                second[g, (a - n * parts) // 2, (b - n * parts) // 2] += complex(real, imag)
+        for row in range(n * parts, (n + 1) * parts):
             for s in range(size):
-                own = projections[row, s]
-                projections[row, s] = complex(means[n, s] * own.real, -means[n, s] * own.imag)
-    rotated = times(projections, directions)  # conjugated
+                projections[row, s] *= means[n, s]
+    rotated = times(projections, directions)
     for n, g in enumerate(groups):
-        for a in range(antennas):
+        for a in range(parts):
             for s in range(size):
-                first[g, a, s] += rotated[n * antennas + a, s].conjugate()
+                first[g, a, s] += rotated[n * parts + a, s]

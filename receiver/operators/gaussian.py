@@ -13,8 +13,8 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from receiver.arrays import Array, complex_normal, times
-from receiver.operators.orthonormal import absorb, joined, split, sweep
+from receiver.arrays import Array, complex_normal, joined, split, times
+from receiver.operators.orthonormal import absorb, sweep
 
 SLACK = 0.01
 """The most that is left out of a vector, as a share of its own norm and of three times the noise's."""

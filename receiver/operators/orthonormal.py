@@ -1,35 +1,12 @@
-"""Modified Gram-Schmidt in single precision.
-
-Vectors are split, (..., 2, n) real parts and then imaginary ones, since that is what the compiler vectorises well.
-"""
+"""Modified Gram-Schmidt in single precision, on split vectors."""
 
 import numpy as np
 from numba import njit
 
-from receiver.arrays import Array
+from receiver.arrays import Array, split
 
 ROUNDING = 1e-7
 f32 = np.float32
-
-
-@njit(cache=True)
-def split(vectors: Array) -> Array:
-    parts = np.empty((len(vectors), 2, vectors.shape[1]), np.float32)
-    for i in range(len(vectors)):
-        vector, real, imag = vectors[i], parts[i, 0], parts[i, 1]
-        for n in range(len(vector)):
-            real[n], imag[n] = vector[n].real, vector[n].imag
-    return parts
-
-
-@njit(cache=True)
-def joined(parts: Array) -> Array:
-    vectors = np.empty((len(parts), parts.shape[2]), np.complex64)
-    for i in range(len(parts)):
-        vector, real, imag = vectors[i], parts[i, 0], parts[i, 1]
-        for n in range(len(vector)):
-            vector[n] = complex(real[n], imag[n])
-    return vectors
 
 
 @njit(cache=True, fastmath=True)

@@ -91,3 +91,13 @@ def test_the_train_leaks_from_the_grid_but_not_from_the_prolate_basis(point, tra
 def test_the_window_can_be_overridden(point, train):
     cell = seen(point, {**train, "detection.window_delay_us": 10, "detection.window_doppler_hz": 0}).cell
     assert (list(cell.delays), list(cell.dopplers)) == (list(range(-1, 11)), [0])
+
+
+@pytest.mark.parametrize("delay_bins", [8, 9])
+def test_a_path_is_a_real_vector_times_a_gain_in_the_prolate_basis(rng, point, delay_bins):
+    """The mixture's real covariances rest on this."""
+    receiver = seen(point, {**MOVING, "frame.delay_bins": delay_bins, "detectors.sgl.basis": "prolate"})
+    window = receiver.window
+    delays, dopplers = rng.uniform(0, window.delay, (50, 1)), rng.uniform(-1, 1, (50, 1, 1)) * window.doppler
+    x = project(receiver.basis, Paths(delays, dopplers, complex_normal(rng, 50, 1, 1, 1)))[..., 0]
+    np.testing.assert_allclose(np.abs(np.sum(x * x, axis=1)), energy(x), rtol=1e-4)

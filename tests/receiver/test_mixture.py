@@ -8,10 +8,15 @@ from receiver.denoisers.prior import fit_prior
 SIZE = 8
 
 
+def tone(frequencies):
+    """Centred, and in the basis of its even and odd parts, a tone is real."""
+    angles = 2 * np.pi * frequencies[:, None] * (np.arange(SIZE // 2) + 0.5)
+    return np.hstack([np.cos(angles), np.sin(angles)]) * (2 / SIZE) ** 0.5
+
+
 def tones(rng, count, antennas=1):
     """One path at any frequency: sparse in no basis, and white on average."""
-    shapes = np.exp(2j * np.pi * rng.random((count, 1, 1)) * np.arange(SIZE)[:, None]) / SIZE**0.5
-    return (shapes * complex_normal(rng, count, 1, antennas)).astype(np.complex64)
+    return (tone(rng.random(count))[..., None] * complex_normal(rng, count, 1, antennas)).astype(np.complex64)
 
 
 @pytest.fixture(scope="module")
@@ -30,8 +35,8 @@ def test_it_nears_the_bayes_error_without_knowing_load_or_power(rng, prior, scal
     x = np.concatenate([10 * tones(rng, 300), np.zeros((700, SIZE, 1), np.complex64)])
     r = x + complex_normal(rng, *x.shape)
     # The exact posterior mean, on a fine grid of frequencies.
-    shapes = np.exp(2j * np.pi * np.outer(np.arange(512) / 512, np.arange(SIZE))) / SIZE**0.5
-    fits = r[..., 0] @ shapes.conj().T * (100 / 101)
+    shapes = tone(np.arange(512) / 512)
+    fits = r[..., 0] @ shapes.T * (100 / 101)
     logs = np.c_[np.abs(fits) ** 2 * 1.01 + np.log(0.3 / 512 / 101), np.full(1000, np.log(0.7))]
     weights = np.exp(logs - np.logaddexp.reduce(logs, axis=1, keepdims=True))[:, :-1]
     least = energy((weights * fits) @ shapes - x[..., 0]).sum()
