@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from otfs_sim.scenario.mistakes import Conflict
 from otfs_sim.scenario.schema import Table
 from receiver.errors import InputError
 
@@ -75,11 +76,15 @@ class Access(Table):
         """The [users] keys that detectors are prepared with."""
         return {"active": self.design_load, "choice": "random"}
 
-    def check(self, given: Collection[str], frame_ms: float) -> None:
-        """Refuse impossible timings, and those of the dotted keys that the user gave which would have no effect."""
-        for key in given:
-            if reason := self._objection(key, given):
-                raise InputError(f"{key} has no effect, because {reason}")
+    def idle_keys(self, given: Collection[str]) -> dict[str, Conflict]:
+        """Those of the given dotted keys that do nothing at this point. They share a cause, so one is reported."""
+        reasons = {key: self._objection(key, given) for key in given}
+        return {
+            key: Conflict(("access",), f"{key} has no effect, because {why}") for key, why in reasons.items() if why
+        }
+
+    def check(self, frame_ms: float) -> None:
+        """Refuse impossible timings."""
         if self.contention_timer_ms < self.handshake_ms:
             raise InputError(
                 f"access.contention_timer_ms = {self.contention_timer_ms:g} runs out before the quickest handshake "

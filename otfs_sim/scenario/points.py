@@ -83,7 +83,7 @@ def build(name: str, source: str, stated: Stated, mistakes: Mistakes) -> Scenari
         values = {dotted(key): shown[key][places[key]] for key in shown}
         here = stated | {key: lists[key][place] for key, place in places.items()}
         points.setdefault(repr(values), builder.point(values, here))  # a value listed twice is one point
-    mistakes.add_conflicts(builder.idle or ())
+    mistakes.add_conflicts((builder.idle or {}).values())
     mistakes.report(source)
     stated = ({("description",): description} if description else {}) | stated
     return Scenario(name, description, tuple(points.values()), tuple(map(dotted, shown)), run, stated)
@@ -95,7 +95,7 @@ class _Builder:
         self.labels = labels(stated)
         self.given = [dotted(key[:2]) for key in stated]
         self.available = memory.available_bytes()
-        self.idle: list[Conflict] | None = None
+        self.idle: dict[str, Conflict] | None = None
         """The keys that no point so far has used."""
         self._tables: dict[str, Any] = {}
 
@@ -126,16 +126,17 @@ class _Builder:
         if access:
             frame = self.table("frame", here)
             try:
-                access.check(self.given, frame.doppler_bins / frame.subcarrier_spacing_khz)
+                access.check(frame.doppler_bins / frame.subcarrier_spacing_khz)
             except InputError as error:
                 self.mistakes.add_conflicts([Conflict(("access", "frame"), str(error))])
             here = here | {("users", name): value for name, value in access.users.items()}
         link = self.link(here)
+        idle = access.idle_keys(self.given) if access else {}
+        idle |= {conflict.keys[0]: conflict for conflict in rules.idle_keys(link, self.given)}
+        self.idle = idle if self.idle is None else {key: self.idle[key] for key in self.idle if key in idle}
         if access and not access.uses_link:
             return Point(values, link, detection, (), access)
 
-        idle = list(rules.idle_keys(link, self.given))
-        self.idle = idle if self.idle is None else [conflict for conflict in self.idle if conflict in idle]
         misfits = list(rules.misfits(link, detection))
         self.mistakes.add_conflicts([*rules.contradictions(link, self.given), *misfits])
         tables = {label: under(here, "detectors", label) for label in self.labels} or {"sgl": {("type",): "sgl"}}

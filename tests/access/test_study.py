@@ -23,8 +23,8 @@ RULE = {"preambles": {"count": 8}, "access": {"devices": 200, "duration_s": 0.5,
 
 def test_the_fast_table_agrees_with_the_receiver_on_every_slot():
     # The default number of frames leaves a sampling error of 0.01 here, which would hide a bias.
-    (fast,) = otfs_sim.run(SMALL, set={"access.table_frames": 800}, trials=10, jobs=1).rows
-    (real,) = otfs_sim.run(SMALL, set={"access.decision": "receiver"}, trials=10, jobs=1).rows
+    both = {"access.decision": ["table", "receiver"], "access.table_frames": 800}
+    fast, real = otfs_sim.run(SMALL, set=both, trials=10, jobs=1).rows
     assert 0.2 < real["success"] < 0.95
     assert fast["success"] == pytest.approx(real["success"], abs=0.02)
     assert fast["delay_ms"] == pytest.approx(real["delay_ms"], rel=0.1)
@@ -36,6 +36,23 @@ def test_the_oracle_decides_as_the_perfect_rule_does(decision):
     oracle = otfs_sim.run(SMALL, set=keys | {"access.decision": decision}, detectors=["oracle"], trials=3, jobs=1)
     rule = otfs_sim.run(RULE, set=keys | {"access.decision": "perfect", "preambles.count": 32}, trials=30, jobs=1)
     assert oracle.rows[0]["success"] == pytest.approx(rule.rows[0]["success"], abs=0.035)
+
+
+def test_one_sweep_compares_a_rule_with_a_detector():
+    keys = {"access.decision": ["perfect", "receiver"], "access.devices": 20, "access.duration_s": 0.1}
+    rule, deaf = otfs_sim.run(SMALL, set=keys | {"link.snr_db": -60}, trials=1, jobs=1).rows
+    assert (rule["detector"], deaf["detector"]) == ("perfect", "correlator")
+    assert rule["success"] == 1
+    assert deaf["success"] < 0.3
+
+
+@pytest.mark.parametrize(
+    ("decisions", "setting"),
+    [("textbook,receiver", "access.table_frames=50"), ("textbook,table", "channel.delay_spread_ns=100")],
+)
+def test_a_key_that_no_decision_of_a_sweep_uses_is_refused(decisions, setting):
+    with pytest.raises(InputError, match=re.escape(setting.partition("=")[0])):
+        load("rach-otfs", set=[f"access.decision={decisions}", setting])
 
 
 def test_a_plug_in_decides_the_slots():
