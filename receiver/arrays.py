@@ -89,6 +89,11 @@ def deviation(covariance: Array) -> Array:
     return np.sqrt(covariance.diagonal(0, -2, -1).real)
 
 
+def antenna_rows(values: Array) -> Array:
+    """(B, ..., p) -> (B, p, n): a contiguous row for each antenna."""
+    return np.ascontiguousarray(values.reshape(len(values), -1, values.shape[-1]).mT, np.complex64)
+
+
 def mix_antennas(values: Array, matrix: Array) -> Array:
     """Apply each frame's (p, p) matrix to the antenna axis, the last of `values`."""
     antennas = values.shape[-1]

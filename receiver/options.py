@@ -8,15 +8,16 @@ from receiver.baselines.options import BASELINE_OPTIONS
 from receiver.strict import Options
 
 Alpha = Annotated[float, Field(ge=0, le=100)] | Literal["auto"]
+ITERATIONS, TOLERANCE = 100, 0.015
 
 
 class Iterative(Options):
     solver: Literal["amp", "plain-amp", "ista", "fista", "vamp"] = Field(
         "amp", description="The iteration around the denoiser. `plain-amp` is never damped."
     )
-    iterations: int = Field(100, ge=1, le=10_000, description="The cap on iterations.")
+    iterations: int = Field(ITERATIONS, ge=1, le=10_000, description="The cap on iterations.")
     tolerance: float = Field(
-        0.015,
+        TOLERANCE,
         ge=0,
         lt=1,
         description="Stop once the residual's energy changes by this share over the last quarter of the iterations; "

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from receiver.arrays import Array
+from receiver.arrays import Array, antenna_rows
 
 
 def _product(matrix: Array, values: Array) -> Array:
     """(B, ..., p) -> (B, m, p), reading the matrix once."""
     frames, antennas = len(values), values.shape[-1]
-    rows = values.reshape(frames, -1, antennas).mT.reshape(frames * antennas, -1)
+    rows = antenna_rows(values).reshape(frames * antennas, -1)
     return np.ascontiguousarray((rows @ matrix.T).reshape(frames, antennas, -1).mT)
 
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from receiver.arrays import Array, complex_normal, joined, split, times
+from receiver.arrays import Array, antenna_rows, complex_normal, joined, split, times
 from receiver.operators.orthonormal import absorb, sweep
 
 SLACK = 0.01
@@ -114,11 +114,6 @@ class _Matrix:
         return self.entries
 
 
-def _rows(values: Array) -> Array:
-    """(B, ..., p) -> (B, p, n): a contiguous row for each antenna."""
-    return np.ascontiguousarray(values.reshape(len(values), -1, values.shape[-1]).mT, np.complex64)
-
-
 @dataclass(frozen=True, eq=False)
 class GaussianOperator:
     """A fresh matrix for each frame. It stays one fixed matrix however it is used."""
@@ -142,7 +137,7 @@ class GaussianOperator:
         """
         matrices = tuple(_Matrix(seed, shape[0], shape[1] * shape[2], noise_power) for seed in seeds)
         if x is not None and image is not None:
-            for matrix, vectors, images in zip(matrices, _rows(x), _rows(image), strict=True):
+            for matrix, vectors, images in zip(matrices, antenna_rows(x), antenna_rows(image), strict=True):
                 matrix.condition(vectors, images)
         return cls(matrices, shape)
 
@@ -159,7 +154,7 @@ class GaussianOperator:
         return self._apply(z, self.shape[1] * self.shape[2], adjoint=True).reshape(len(z), *self.shape[1:], -1)
 
     def _apply(self, values: Array, length: int, adjoint: bool) -> Array:
-        rows, images = _rows(values), np.empty((len(values), values.shape[-1], length), np.complex64)
+        rows, images = antenna_rows(values), np.empty((len(values), values.shape[-1], length), np.complex64)
         # Going back and forth starts each product with the bases that are still in the cache.
         for frame in range(len(rows))[:: -1 if adjoint else 1]:
             self.matrices[frame].apply(rows[frame], adjoint, images[frame])
@@ -180,5 +175,5 @@ class GaussianOperator:
 def gaussian_image(rng: np.random.Generator, x: Array, samples: int) -> Array:
     """(B, G, S, p) -> (B, L, p): a draw of A x."""
     free = complex_normal(rng, len(x), x.shape[-1], samples) * samples**-0.5
-    weights = [absorb(split(vectors), 0, vectors) for vectors in _rows(x)]
+    weights = [absorb(split(vectors), 0, vectors) for vectors in antenna_rows(x)]
     return np.stack([(each @ rows[: each.shape[1]]).T for each, rows in zip(weights, free, strict=True)])

@@ -8,6 +8,7 @@ import numpy as np
 
 from receiver.arrays import Array, covariance, energy
 from receiver.model import Denoiser, Operator, Watch
+from receiver.options import ITERATIONS, TOLERANCE
 
 PRECISION = 1e-10
 """Noise is taken to be at least this share of the received power: below it, complex64 rounding is no longer small."""
@@ -75,8 +76,8 @@ def solve(
     operator: Operator,
     y: Array,
     denoiser: Denoiser,
-    iterations: int = 100,
-    tolerance: float = 0.015,
+    iterations: int = ITERATIONS,
+    tolerance: float = TOLERANCE,
     watch: Watch | None = None,
 ) -> Solution:
     """Estimate x from y (B, L, p), starting at zero.
