@@ -1,13 +1,12 @@
 """The [access] table, which turns a scenario into a simulation of the protocol over many slots."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Literal
 
 from pydantic import Field
 
 from otfs_sim.scenario.mistakes import Conflict
 from otfs_sim.scenario.schema import Table
-from receiver.errors import InputError
 
 
 class Access(Table):
@@ -77,27 +76,31 @@ class Access(Table):
         return {"active": self.design_load, "choice": "random"}
 
     def idle_keys(self, given: Collection[str]) -> dict[str, Conflict]:
-        """Those of the given dotted keys that do nothing at this point. They share a cause, so one is reported."""
+        """Those of the given dotted keys that do nothing at this point. One is reported, as most share a cause."""
         reasons = {key: self._objection(key, given) for key in given}
         return {
             key: Conflict(("access",), f"{key} has no effect, because {why}") for key, why in reasons.items() if why
         }
 
-    def check(self, frame_ms: float) -> None:
-        """Refuse impossible timings."""
+    def misfits(self, frame_ms: float) -> Iterator[Conflict]:
+        """Impossible timings."""
+        keys = "access", "frame"
         if self.contention_timer_ms < self.handshake_ms:
-            raise InputError(
+            yield Conflict(
+                keys,
                 f"access.contention_timer_ms = {self.contention_timer_ms:g} runs out before the quickest handshake "
-                f"ends (access.handshake_ms = {self.handshake_ms:g})"
+                f"ends (access.handshake_ms = {self.handshake_ms:g})",
             )
         if 1000 * self.drain_s < (quickest := self.slot_ms + self.response_ms + self.handshake_ms):
-            raise InputError(
+            yield Conflict(
+                keys,
                 f"access.drain_s = {self.drain_s:g} leaves the last device no time for one attempt, which can take "
-                f"{quickest:g} ms (access.slot_ms + access.response_ms + access.handshake_ms)"
+                f"{quickest:g} ms (access.slot_ms + access.response_ms + access.handshake_ms)",
             )
         for name, span in {"slot_ms": self.slot_ms, "response_ms": self.response_ms}.items():
             if self.uses_link and span < frame_ms:
-                raise InputError(f"access.{name} = {span:g} is shorter than the frame, which lasts {frame_ms:.3g} ms")
+                text = f"access.{name} = {span:g} is shorter than the frame, which lasts {frame_ms:.3g} ms"
+                yield Conflict(keys, text)
 
     def _objection(self, key: str, given: Collection[str]) -> str | None:
         if key in _OVERRIDDEN:

@@ -14,7 +14,6 @@ from otfs_sim.scenario.keys import TABLES, Stated, dotted, labels, under
 from otfs_sim.scenario.mistakes import Conflict, Mistakes, spelled
 from otfs_sim.scenario.references import resolve
 from otfs_sim.scenario.schema import ArrayFile, Detection, LinkSettings, Run
-from receiver.errors import InputError
 
 _OF_THE_RECEIVER = ("frame", "preambles", "link.antennas", "link.sensing", "detection", "run", "access")
 """What a receiver cannot be mistaken about."""
@@ -125,10 +124,7 @@ class _Builder:
         detection = self.table("detection", here)
         if access:
             frame = self.table("frame", here)
-            try:
-                access.check(frame.doppler_bins / frame.subcarrier_spacing_khz)
-            except InputError as error:
-                self.mistakes.add_conflicts([Conflict(("access", "frame"), str(error))])
+            self.mistakes.add_conflicts(access.misfits(frame.doppler_bins / frame.subcarrier_spacing_khz))
             here = here | {("users", name): value for name, value in access.users.items()}
         link = self.link(here)
         idle = access.idle_keys(self.given) if access else {}
