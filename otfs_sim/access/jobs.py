@@ -85,7 +85,8 @@ class AccessJob:
 
     @cached_property
     def key(self) -> str:
-        settings = self.access.fingerprint(), self.radio.settings.fingerprint(), self.radio.false_alarm
+        protocol = self.access.model_dump_json(exclude={"table_frames"})  # it acts only through a table's own key
+        settings = protocol, self.radio.settings.fingerprint(), self.radio.false_alarm
         return key_of("access", *settings, self.needs.key if self.needs else None, self.seed)
 
     def run(self, prepared: Any, block: int) -> Array:

@@ -82,6 +82,16 @@ def test_a_rerun_simulates_only_what_is_missing(tmp_path, monkeypatch):
     assert blocks == [0]
 
 
+def test_a_larger_table_does_not_rerun_the_receiver(tmp_path, monkeypatch):
+    keys = {"access.decision": ["table", "receiver"], "access.devices": 20, "access.duration_s": 0.1}
+    decisions, run = [], AccessJob.run
+    monkeypatch.setattr("otfs_sim.access.plots.figures", lambda *_: {})
+    monkeypatch.setattr(AccessJob, "run", lambda job, *rest: decisions.append(job.access.decision) or run(job, *rest))
+    for frames in (10, 100):
+        otfs_sim.run(SMALL, set=keys | {"access.table_frames": frames}, trials=1, jobs=1, out=tmp_path)
+    assert sorted(decisions) == ["receiver", "table", "table"]
+
+
 def test_workers_do_not_change_the_results():
     sweep = {"access.barring_factor": [0.5, 1], "access.barring_ms": 20}
     one, two = (otfs_sim.run(RULE, set=sweep, trials=3, jobs=jobs) for jobs in (1, 2))
