@@ -2,11 +2,11 @@ from .api import capacity as capacity
 from .api import plot as plot
 from .api import predict as predict
 from .api import run as run
-from .examination import check as check
+from .detecting import detect as detect
 from .link.frames import Link as Link
-from .link.prepared import prepare as prepare
-from .link.view import view as view
-from .recordings.detecting import detect as detect
-from .recordings.exporting import export as export
-from .results import Results as Results
+from .reception.view import view as view
+from .report.results import Results as Results
 from .scenario.load import load as load
+from .scoring.scorer import prepare as prepare
+from .studies.examination import check as check
+from .studies.recordings.exporting import export as export

@@ -9,24 +9,24 @@ from typing import Any, TypedDict, Unpack
 
 import loky
 
-from otfs_sim.folder import Folder, draw, overlay
-from otfs_sim.link.prepared import precheck
-from otfs_sim.report.rows import Tables
-from otfs_sim.results import Results
-from otfs_sim.scenario import memory
+from otfs_sim.engine.runner import Runner
+from otfs_sim.engine.store import Store
+from otfs_sim.engine.workers import check_choice
+from otfs_sim.reception import memory
+from otfs_sim.reception.preparation import precheck
+from otfs_sim.report.folder import Folder, draw, overlay
+from otfs_sim.report.results import Results
 from otfs_sim.scenario.load import load
 from otfs_sim.scenario.points import Scenario
 from otfs_sim.studies import capacity as search
 from otfs_sim.studies import curves, floor
-from otfs_sim.studies.runner import Runner
-from otfs_sim.studies.store import Store
-from otfs_sim.studies.workers import check_choice
+from otfs_sim.studies.rows import Tables
 from receiver.errors import InputError, suggestion
 
 Source = str | Path | dict[str, Any] | Scenario
 
 
-class Options(TypedDict, total=False):
+class RunOptions(TypedDict, total=False):
     """The keywords of `run`, `predict` and `capacity`."""
 
     set: dict[str, Any] | list[str]
@@ -47,23 +47,23 @@ class Options(TypedDict, total=False):
     """Whether a terminal or notebook shows a progress bar, as it does by default."""
 
 
-def run(scenario: Source = "massive-access", **options: Unpack[Options]) -> Results:
-    """Simulate a scenario, given as a name, a path or a dict. See `Options` for the keywords."""
+def run(scenario: Source = "massive-access", **options: Unpack[RunOptions]) -> Results:
+    """Simulate a scenario, given as a name, a path or a dict. See `RunOptions` for the keywords."""
     loaded = _load(scenario, options)
     if loaded.run.miss_floor is not None:
         floor.axis(loaded)
 
     def study(runner: Runner) -> Results:
         if loaded.points[0].access:
-            from otfs_sim.access.study import tabulate
+            from otfs_sim.studies.access.study import tabulate
 
-            return _results(loaded, tabulate(loaded, runner))
+            return _results(loaded, tabulate(loaded, runner), "access")
         return replace(_results(loaded, curves.tabulate(loaded, runner)), picture=curves.picture(loaded, runner))
 
     return _conduct(study, scenario, loaded, _folder(options), ["run"], options)
 
 
-def predict(scenario: Source, **options: Unpack[Options]) -> Results:
+def predict(scenario: Source, **options: Unpack[RunOptions]) -> Results:
     """What state evolution expects, with no frames simulated. Fills only the `predicted_` columns."""
     loaded, folder, notes = _load(scenario, options, "predict"), _folder(options), []
     if folder and folder.manifest().get("simulated"):
@@ -86,7 +86,7 @@ def capacity(
     miss: float | None = None,
     failure: float | None = None,
     vary: str = "users.active",
-    **options: Unpack[Options],
+    **options: Unpack[RunOptions],
 ) -> Results:
     """The most users that each detector serves at a `miss` or user `failure` rate, or with `vary="link.snr_db"`
     the SNR that it needs. `trials` caps the frames of each probe."""
@@ -97,9 +97,9 @@ def capacity(
     command = ["capacity", target, str(goal.target), "--vary", vary, "--trials", str(goal.trials)]
 
     def study(runner: Runner) -> Results:
-        return _results(pinned, search.tabulate(loaded, goal, runner))
+        return _results(pinned, search.tabulate(loaded, goal, runner), "capacity")
 
-    return _conduct(study, scenario, loaded, _folder(options, capacity=True), command, options)
+    return _conduct(study, scenario, loaded, _folder(options, "capacity"), command, options)
 
 
 def plot(*folders: str | Path, out: str | Path | None = None, format: str = "png") -> list[Path]:
@@ -117,9 +117,9 @@ def plot(*folders: str | Path, out: str | Path | None = None, format: str = "png
     return [path for results in studies for path in draw(results, target, format)]
 
 
-def _load(scenario: Source, options: Options, link_only: str | None = None) -> Scenario:
-    for name in options.keys() - Options.__annotations__.keys():
-        raise InputError(f"there is no option {name}; {suggestion(name, Options.__annotations__)}")
+def _load(scenario: Source, options: RunOptions, link_only: str | None = None) -> Scenario:
+    for name in options.keys() - RunOptions.__annotations__.keys():
+        raise InputError(f"there is no option {name}; {suggestion(name, RunOptions.__annotations__)}")
     changes: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
     names = ("set", "detectors", "add_detectors", "trials", "seed")
     loaded = load(scenario, **{name: changes[name] for name in names if name in changes})
@@ -131,14 +131,14 @@ def _load(scenario: Source, options: Options, link_only: str | None = None) -> S
     return loaded
 
 
-def _folder(options: Options, capacity: bool = False) -> Folder | None:
+def _folder(options: RunOptions, study: str = "curves") -> Folder | None:
     out = options.get("out")
-    return None if out is None else Folder(Path(out).expanduser(), capacity)
+    return None if out is None else Folder(Path(out).expanduser(), study)
 
 
-def _results(scenario: Scenario, tables: Tables) -> Results:
+def _results(scenario: Scenario, tables: Tables, study: str = "curves") -> Results:
     targets = {point.detection.false_alarm for point in scenario.points}
-    return Results(tables, scenario.swept, targets.pop() if len(targets) == 1 else None)
+    return Results(tables, scenario.swept, targets.pop() if len(targets) == 1 else None, study=study)
 
 
 def _workers_that_fit(scenario: Scenario) -> int:
@@ -152,7 +152,7 @@ def _conduct(
     scenario: Scenario,
     folder: Folder | None,
     command: list[str],
-    options: Options,
+    options: RunOptions,
 ) -> Results:
     jobs, scheduler = options.get("jobs"), options.get("scheduler")
     check_choice(jobs, scheduler)

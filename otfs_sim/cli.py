@@ -38,7 +38,7 @@ app = App(
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
-class Study:
+class StudyOptions:
     set: Repeated = ()
     """KEY=VALUE, repeatable. A list sweeps the key: users.active=10,20,40 or link.snr_db=-10:2:0."""
     detector: Repeated = ()
@@ -69,7 +69,7 @@ class Study:
         }
 
 
-DEFAULTS = Study()
+DEFAULTS = StudyOptions()
 
 
 @app.command(name="list", sort_key=0)
@@ -88,14 +88,14 @@ def show(scenario: Scenario, /) -> None:
 
 
 @app.command(sort_key=2)
-def run(scenario: Scenario = "massive-access", /, *, study: Study = DEFAULTS) -> None:
+def run(scenario: Scenario = "massive-access", /, *, study: StudyOptions = DEFAULTS) -> None:
     """Simulate a scenario, and save its tables and plots."""
     keywords = study.keywords(scenario)
     _print(otfs_sim.run(scenario, **keywords))
 
 
 @app.command(sort_key=3)
-def predict(scenario: Scenario, /, *, study: Study = DEFAULTS) -> None:
+def predict(scenario: Scenario, /, *, study: StudyOptions = DEFAULTS) -> None:
     """Predict a scenario by state evolution, without simulating."""
     keywords = study.keywords(scenario)
     _print(otfs_sim.predict(scenario, **keywords))
@@ -109,7 +109,7 @@ def capacity(
     miss: float | None = None,
     failure: float | None = None,
     vary: str = "users.active",
-    study: Study = DEFAULTS,
+    study: StudyOptions = DEFAULTS,
 ) -> None:
     """Find the most users that each detector serves, or the SNR that it needs.
 
@@ -142,9 +142,8 @@ def check(plugin: str, /, *, scenario: Scenario = "massive-access", set: Repeate
         plugin: FILE.py:NAME or module:NAME.
         set: KEY=VALUE, repeatable: changes to the scenario.
     """
-    from otfs_sim.examination import check
 
-    report = check(plugin, scenario, set=list(set))
+    report = otfs_sim.check(plugin, scenario, set=list(set))
     print(report)
     return 0 if report.passed else 2
 

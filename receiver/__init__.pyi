@@ -1,9 +1,12 @@
-from .catalog import prepare as prepare
 from .denoisers.sgl import SparseGroupLasso as SparseGroupLasso
+from .detectors.preparation import prepare as prepare
 from .errors import InputError as InputError
-from .evolution import state_evolution as state_evolution
-from .general import recursion as recursion
-from .general import two_time_evolution as two_time_evolution
+from .evolution.recursion import recursion as recursion
+from .evolution.recursion import two_time_evolution as two_time_evolution
+from .evolution.state import state_evolution as state_evolution
+from .matrix.problem import Found as Found
+from .matrix.problem import Problem as Problem
+from .matrix.problem import detect as detect
 from .model import Cell as Cell
 from .model import Denoised as Denoised
 from .model import Detection as Detection
@@ -13,6 +16,3 @@ from .plugins.denoiser import Output as Output
 from .plugins.handle import Plugin as Plugin
 from .solvers.amp import amp as amp
 from .solvers.loop import solve as solve
-from .standalone import Found as Found
-from .standalone import Problem as Problem
-from .standalone import detect as detect

@@ -1,6 +1,7 @@
 """Batch-first complex64 arrays: draws, energies and covariances across antennas."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ from numba import njit
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Arrays = dict[str, Array]
+"""Named arrays, such as a preparation: they can be shared, stored without pickles, and inspected."""
 FEW = 5
 
 
@@ -20,7 +23,7 @@ def complex_normal(rng: np.random.Generator, *shape: int, scale: float = 1.0) ->
 
 @njit(cache=True, fastmath=True, error_model="numpy")
 def _box_muller(words: Array, scale: float) -> Array:
-    """Series for the logarithm and the sine let this vectorise, and it is six times as quick as `standard_normal`."""
+    """Series for the logarithm and the sine vectorise. With `standard_normal`, a Gaussian frame takes 80% longer."""
     f, draws = np.float32, np.empty(words.shape[1], np.complex64)
     for n in range(len(draws)):
         bits = f(abs(f(words[0, n])) + f(0.5)).view(np.int32)
@@ -41,7 +44,7 @@ def _box_muller(words: Array, scale: float) -> Array:
 
 @njit(cache=True)
 def times(rows: Array, matrix: Array) -> Array:
-    """rows @ matrix. A few rows go one by one, since BLAS would spend longer on repacking the matrix."""
+    """rows @ matrix. A few rows go one by one, since repacking the matrix would slow `mixture` by 10%."""
     product = np.empty((len(rows), matrix.shape[1]), rows.dtype)
     if len(rows) > FEW:
         return np.dot(rows, matrix, product)
@@ -100,3 +103,14 @@ def mix_antennas(values: Array, matrix: Array) -> Array:
     rows = values.reshape(len(values), -1, antennas)
     # matmul has no quick path for an inner size of one.
     return (rows * matrix if antennas == 1 else rows @ matrix.mT).reshape(values.shape)
+
+
+def prefixed(prefix: str, arrays: Mapping[str, Any]) -> Arrays:
+    """The same arrays, each named `prefix.name`."""
+    return {f"{prefix}.{name}": np.asarray(array) for name, array in arrays.items()}
+
+
+def unprefixed(prefix: str, arrays: Arrays) -> dict[str, Any]:
+    """The inverse of `prefixed`. A single number comes back as Python's."""
+    own = {name.removeprefix(f"{prefix}."): array for name, array in arrays.items() if name.startswith(f"{prefix}.")}
+    return {name: array if array.ndim else array.item() for name, array in own.items()}

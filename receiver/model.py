@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from receiver.arrays import Array
+from receiver.arrays import Array, Arrays
+from receiver.settings import Options
 
 
 class Operator(Hashable, Protocol):
@@ -24,7 +25,11 @@ class Operator(Hashable, Protocol):
 
     @property
     def iid(self) -> bool:
-        """True: i.i.d. CN(0, 1/L), and perhaps fresh each frame. False: one structured matrix for all frames."""
+        """Whether the entries are i.i.d. CN(0, 1/L), as state evolution assumes."""
+
+    @property
+    def shared(self) -> bool:
+        """Whether all frames have the same matrix."""
 
     def forward(self, x: Array) -> Array:
         """(B, G, S, p) -> (B, L, p)."""
@@ -112,6 +117,8 @@ class Cell:
     """Mean energy of a preamble in use that the S coefficients cannot represent."""
     random_like: bool = True
     """Whether an idle preamble is as good as independent of the others, so that its input follows the idle law."""
+    real: bool = False
+    """Whether the matrix and the samples are real."""
     delays: Array = field(default_factory=lambda: np.empty(0))
     """The grid's delay axis in samples; empty off the grid."""
     dopplers: Array = field(default_factory=lambda: np.empty(0))
@@ -177,9 +184,53 @@ class Prepared:
     detector: Detector
     parameters: Mapping[str, Any] = field(default_factory=dict)
     """The denoiser's, as used."""
+    iterations: int = 0
+    """The cap on its solver's steps; 0 if it has no solver to watch."""
     period: int = 1
     predictor: Callable[[Cell], Prediction] | None = None
 
     def predict(self, cell: Cell) -> Prediction | None:
         """None where state evolution does not apply."""
         return self.predictor(cell) if self.predictor else None
+
+
+class Stage(Protocol):
+    """What follows a detector, and improves on what it found."""
+
+    def __call__(self, operator: Operator, y: Array, detection: Detection) -> Detection: ...
+
+
+@dataclass(frozen=True)
+class Staged:
+    """A detector with a stage after it."""
+
+    detector: Detector
+    stage: Stage
+
+    def detect(self, operator: Operator, y: Array, watch: Watch | None = None) -> Detection:
+        return self.stage(operator, y, self.detector.detect(operator, y, watch))
+
+
+@dataclass(frozen=True)
+class Kind:
+    """A type of detector, built in or plugged in. Preparing one is `build` on what `fit` gives."""
+
+    options: type[Options]
+    fit: Callable[[Cell, Any, float, Arrays], Arrays]
+    """(cell, options, false-alarm target, what `learn` gave) -> all that is slow to work out."""
+    build: Callable[[Cell, Any, float, Arrays], Prepared]
+    """The same, with what `fit` gave too."""
+    learn: Callable[[Callable[[np.random.Generator, int], Array]], Arrays] = lambda channels: {}
+    """From `Cell.channels` alone, so that a whole sweep can share it."""
+    check: Callable[[Cell, Any], None] | None = None
+    """Raises `InputError` for what cannot work in this cell, before any time is spent."""
+    basis: str = "prolate"
+    """Its default for paths between the bins."""
+    dense: bool = False
+    """Whether it forms the matrix, which then decides its memory."""
+    slow: bool = False
+    """Whether its frames are so costly that studies should ration them."""
+    predicts: bool = False
+    """Whether state evolution may describe it."""
+    told: bool = False
+    """Whether it sees a frame's truth, so that it is a yardstick and not a receiver."""

@@ -1,17 +1,18 @@
 """Rewrites the key reference at the end of docs/scenarios.md from the schema: python scripts/reference.py"""
 
+import inspect
 import json
 from pathlib import Path
 from typing import Any, get_args
 
-from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
+from otfs_sim.link.channels.profile import PROFILES
+from otfs_sim.link.section import Section
 from otfs_sim.scenario.detectors import Shared
-from otfs_sim.scenario.keys import TABLES
-from otfs_sim.scenario.mistakes import alternatives
-from otfs_sim.scenario.profiles import PROFILES
-from receiver.options import OPTIONS
+from otfs_sim.scenario.keys import FIELDS, TABLES
+from receiver.detectors.kinds import KINDS
+from receiver.settings import alternatives
 
 PAGE = Path(__file__).parents[1] / "docs" / "scenarios.md"
 MARK = "<!-- scripts/reference.py writes the rest of this page from the schema. -->"
@@ -21,16 +22,19 @@ BOUNDS = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}
 def page() -> str:
     """The page as it should be."""
     parts = [PAGE.read_text(encoding="utf-8").partition(MARK)[0] + MARK, "## Keys"]
-    for name, model in TABLES.items():
-        about = (model.__doc__ or "").replace("docs/access.md", "[The access page](access.md)")
-        parts += [f"### `[{name}]`", about, keys(model)]
+    for name, types in TABLES.items():
+        about = inspect.getdoc(types[0].__mro__[types[0].__mro__.index(Section) - 1])
+        parts += [f"### `[{name}]`", about, keys(FIELDS[name])]
         if name == "channel":
             parts.append(f"Profiles: {', '.join(f'`{profile}`' for profile in PROFILES)}.")
-    return "\n\n".join([*parts, "### `[detectors.LABEL]`", Shared.__doc__, keys(Shared), detector_keys()]) + "\n"
+    return (
+        "\n\n".join([*parts, "### `[detectors.LABEL]`", Shared.__doc__, keys(Shared.model_fields), detector_keys()])
+        + "\n"
+    )
 
 
-def keys(model: type[BaseModel]) -> str:
-    rows = [[f"`{name}`", *cells(field)] for name, field in model.model_fields.items()]
+def keys(fields: dict[str, FieldInfo]) -> str:
+    rows = [[f"`{name}`", *cells(field)] for name, field in fields.items()]
     columns = 4 if any(row[3] for row in rows) else 3
     return markdown(["Key", "Default", "Values", "Meaning"][:columns], [row[:columns] for row in rows])
 
@@ -38,11 +42,11 @@ def keys(model: type[BaseModel]) -> str:
 def detector_keys() -> str:
     """A row for each key, with the types that take it in the same sense."""
     types: dict[tuple[str, ...], list[str]] = {}
-    for kind, model in OPTIONS.items():
-        for name, field in model.model_fields.items():
+    for kind in KINDS:
+        for name, field in KINDS[kind].options.model_fields.items():
             types.setdefault((f"`{name}`", *cells(field)), []).append(f"`{kind}`")
     rows = [
-        [key, "all" if len(kinds) == len(OPTIONS) else ", ".join(kinds), *rest] for (key, *rest), kinds in types.items()
+        [key, "all" if len(kinds) == len(KINDS) else ", ".join(kinds), *rest] for (key, *rest), kinds in types.items()
     ]
     return markdown(["Key", "Built-in types", "Default", "Values", "Meaning"], rows)
 

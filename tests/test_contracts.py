@@ -12,13 +12,14 @@ from scipy.sparse import random_array
 import otfs_sim
 from receiver import DenseOperator, GaussianOperator, Plugin, SparseGroupLasso, prepare
 from receiver.arrays import complex_normal, energy
-from receiver.baselines.oracle import Oracle
 from receiver.denoisers.bayes import Bayes
 from receiver.denoisers.mixture import Mixture
 from receiver.denoisers.prior import fit_prior
-from receiver.operators.normalise import normalise
-from receiver.options import OPTIONS
-from receiver.plugins.preparation import Recipe
+from receiver.denoisers.tree import Tree
+from receiver.detectors.kinds import KINDS
+from receiver.detectors.oracle import Oracle
+from receiver.matrix.normalise import normalise
+from receiver.plugins.recipe import Recipe
 
 GARROTE = Plugin.locate("scripts/examples/garrote.py:denoise", Path(__file__).parents[1])
 FRAMES, FALSE_ALARM = 3, 0.05
@@ -77,7 +78,7 @@ DENOISERS = {
     "group-lasso": lambda cell: SparseGroupLasso(0, 1),
     "real-sgl": lambda cell: SparseGroupLasso(0.8, 0.3, real=True),
     "bayes": Bayes.fit,
-    "mixture": lambda cell: Mixture(prior(), cell.size, cell.antennas),
+    "mixture": lambda cell: Mixture(Tree.of(prior(), cell.size, cell.antennas)),
     "plug-in": lambda cell: Recipe.read(GARROTE, {}).denoiser(cell),
 }
 
@@ -110,7 +111,7 @@ def test_a_denoiser_keeps_its_contract(name, antennas, rng):
 
 
 DETECTORS = [
-    *((kind, {}) for kind in OPTIONS),
+    *((kind, {}) for kind in KINDS),
     *(("sgl", {"solver": solver}) for solver in ("ista", "fista", "vamp")),
     ("sgl", {"refit": True}),
     (GARROTE, {}),
@@ -120,7 +121,7 @@ DETECTORS = [
 @pytest.mark.parametrize(("kind", "options"), DETECTORS, ids=lambda value: str(getattr(value, "name", value)))
 def test_a_detector_keeps_its_contract(kind, options, rng):
     cell = cell_with(2)
-    sent = cloudpickle.dumps(prepare(kind, options, cell, FALSE_ALARM, prior()))
+    sent = cloudpickle.dumps(prepare(kind, options, cell, FALSE_ALARM))
     detector, batch = pickle.loads(sent).detector, cell.frames(rng)
 
     def detect(y, active=batch.active):

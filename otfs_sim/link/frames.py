@@ -3,19 +3,18 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 from numpy.random import SeedSequence
 
-from otfs_sim.link import preambles
-from otfs_sim.link.basis import Basis, GridBasis, project, prolate_basis
-from otfs_sim.link.channels import Paths, draw_paths, propagate
-from otfs_sim.link.users import Senders, draw_senders
-from otfs_sim.link.waveform import demodulate
-from otfs_sim.scenario import spans
-from otfs_sim.scenario.schema import LinkSettings
+from otfs_sim.link.paths import Paths
+from otfs_sim.link.settings import LinkSettings
+from otfs_sim.link.users import Senders, draw_senders, superpose
+from otfs_sim.link.waveforms.frame import codebook
+from otfs_sim.link.waveforms.otfs import demodulate
+from otfs_sim.link.window import Window
 from receiver.arrays import Array, complex_normal
-from receiver.operators.gaussian import gaussian_image
 
 # The first entry of a seed's spawn key, which keeps the frames that score a detector apart from those that prepare it.
 SCORING, PREPARATION = range(2)
@@ -26,6 +25,23 @@ USERS, CHANNELS, NOISE, SIGNAL, MATRIX = range(5)
 def substream(seed: SeedSequence, *key: int) -> SeedSequence:
     """Unlike `spawn`, the same every time."""
     return SeedSequence(seed.entropy, spawn_key=(*seed.spawn_key, *key))
+
+
+class Projection(Protocol):
+    def project(self, paths: Paths) -> Array:
+        """(users, S, p): the coefficients nearest to each user's channel."""
+
+
+def draw_paths(rng: np.random.Generator, settings: LinkSettings, powers: Array, antennas: int) -> Paths:
+    """A channel for each of `powers`, which is its mean energy at each antenna."""
+    paths = settings.channel.draw(rng, settings.frame, len(powers), antennas)
+    gains = paths.gains * np.sqrt(powers, dtype=np.float32)[:, None, None, None]
+    if correlation := settings.link.antenna_correlation:
+        # The Cholesky factor of correlation^|a − b|, in closed form.
+        index = np.arange(antennas)
+        factor = np.tril(correlation ** np.abs(index[:, None] - index)) * np.sqrt(1 - correlation**2 * (index > 0))
+        gains = (gains.reshape(-1, antennas) @ factor.T.astype(np.complex64)).reshape(gains.shape)
+    return Paths(paths.delays, paths.dopplers, gains)
 
 
 @dataclass(frozen=True)
@@ -51,11 +67,11 @@ class Frames:
         """Each sender's place among the preambles in use, which are in the order of `active.nonzero()`."""
         return np.unique(self.senders.frame * self.active.shape[1] + self.senders.preamble, return_inverse=True)[1]
 
-    def channels(self, basis: Basis) -> Array:
+    def channels(self, basis: Projection) -> Array:
         """(preambles in use, S, p). Users who collide add up."""
-        return superpose(project(basis, self.paths), self.slots, int(self.active.sum()))
+        return superpose(basis.project(self.paths), self.slots, int(self.active.sum()))
 
-    def coefficients(self, basis: Basis) -> Array:
+    def coefficients(self, basis: Projection) -> Array:
         """(B, G, S, p): the true x."""
         return scatter(self.channels(basis), self.active)
 
@@ -66,16 +82,6 @@ class Frames:
             first_frame + self.senders.frame[user], self.senders.preamble[user],
             self.paths.delays[user, tap], self.paths.dopplers[user, tap, ray], self.paths.gains[index], antenna,
         ])  # fmt: skip
-
-
-def superpose(values: Array, slots: Array, count: int) -> Array:
-    """The sum of the values in each of `count` slots."""
-    total = np.zeros((count, *values.shape[1:]), values.dtype)
-    if len(np.unique(slots)) == len(slots):
-        total[slots] = values  # far quicker, where no one collides
-    else:
-        np.add.at(total, slots, values)
-    return total
 
 
 def scatter(channels: Array, active: Array) -> Array:
@@ -89,39 +95,26 @@ def scatter(channels: Array, active: Array) -> Array:
 class Link:
     settings: LinkSettings
 
-    @property
-    def gaussian(self) -> bool:
-        return self.settings.link.sensing == "gaussian"
-
-    @property
-    def grid(self) -> GridBasis:
-        """The integer bins that the channel reaches."""
-        window = spans.window(self.settings)
-        return GridBasis(self.settings.frame.samples, window.delays, window.dopplers)
-
-    @property
-    def complete_basis(self) -> Basis:
-        """One that holds all of every channel's energy."""
-        if self.settings.channel.on_grid:
-            return self.grid
-        return prolate_basis(self.settings.frame.samples, spans.window(self.settings))
+    @cached_property
+    def window(self) -> Window:
+        return self.settings.window
 
     @property
     def spectra(self) -> Array:
         """(G, L)."""
-        return preambles.codebook(self.settings.frame, self.settings.preambles)
+        return codebook(self.settings.frame, self.settings.preambles)
 
     @property
     def preambles(self) -> Array | None:
         """(G, M, N) on the delay-Doppler grid. None with Gaussian sensing."""
-        if self.gaussian:
+        if not self.settings.frame.physical:
             return None
         return demodulate(np.fft.ifft(self.spectra, norm="ortho"), self.settings.frame.delay_bins)
 
     @property
     def unknowns(self) -> int:
         """G·S on the grid."""
-        return self.settings.preambles.count * math.prod(self.grid.layout)
+        return self.settings.preambles.count * self.window.bins
 
     @property
     def block_size(self) -> int:
@@ -136,18 +129,6 @@ class Link:
         signal = {"user": 1 / samples, "total": users / samples, "coefficient": users / self.unknowns}[link.snr_per]
         return signal * 10 ** (-link.snr_db / 10)
 
-    def report(self) -> dict[str, float]:
-        """What the waveform asks of a radio. Empty with Gaussian sensing."""
-        if self.gaussian:
-            return {}
-        prefix = math.ceil(spans.delay_span(self.settings))
-        return {
-            "papr_db": 10 * math.log10(preambles.peak_to_average(self.spectra)),
-            "cross_ambiguity": preambles.worst_cross_ambiguity(self.spectra, self.grid),
-            "prefix_samples": prefix,
-            "prefix_us": prefix * self.settings.frame.delay_bin_us,
-        }
-
     def block(self, seed: int, index: int) -> Frames:
         """One block of a run's frames."""
         return self.draw(SeedSequence(seed, spawn_key=(SCORING, index)), self.block_size)
@@ -159,18 +140,13 @@ class Link:
             return np.random.default_rng(substream(seed, part))
 
         settings = self.settings
-        samples, groups, antennas = settings.frame.samples, settings.preambles.count, settings.link.antennas
+        groups, antennas = settings.preambles.count, settings.link.antennas
         if senders is None:
             senders = draw_senders(stream(USERS), settings.users, groups, count)
         paths = draw_paths(stream(CHANNELS), settings, senders.power, antennas)
         active = np.zeros((count, groups), bool)
         active[senders.frame, senders.preamble] = True
 
-        if self.gaussian:
-            x = superpose(project(self.grid, paths), senders.frame * groups + senders.preamble, active.size)
-            signal = gaussian_image(stream(SIGNAL), x.reshape(count, groups, -1, antennas), samples)
-        else:
-            spectra, in_frame = self.spectra, (senders.frame == frame for frame in range(count))
-            signal = np.stack([propagate(spectra[senders.preamble[users]], paths[users]) for users in in_frame])
+        signal = settings.frame.receive(stream(SIGNAL), settings.preambles, self.window, senders, paths, count)
         y = signal + math.sqrt(self.noise_power) * complex_normal(stream(NOISE), *signal.shape)
         return Frames(y, signal, active, senders, paths, seed)

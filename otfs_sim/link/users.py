@@ -1,11 +1,28 @@
 """Who sends: arrivals, the choice of preamble, and power."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
+from pydantic import Field
 
-from otfs_sim.scenario.schema import Users
+from otfs_sim.link.section import MOST_USERS, Section
 from receiver.arrays import Array
+
+
+class Users(Section):
+    """Who transmits in a frame."""
+
+    active: int = Field(default=20, ge=0, le=MOST_USERS)
+    """K, or its mean with Poisson arrivals."""
+    load: float | None = Field(default=None, ge=0, le=100)
+    """Users per sample, in place of `active`, which becomes round(load·M·N)."""
+    arrivals: Literal["fixed", "poisson"] = "fixed"
+    """The law of the number of users in a frame."""
+    choice: Literal["distinct", "random"] = "distinct"
+    """`distinct`: assigned preambles. `random`: users may collide, and may outnumber the preambles."""
+    power_spread_db: float = Field(default=0.0, ge=0, le=100)
+    """Powers are uniform in dB over this width, their mean unchanged."""
 
 
 @dataclass(frozen=True)
@@ -55,3 +72,13 @@ def draw_sharers(rng: np.random.Generator, users: Users, groups: int, count: int
         odds = (users.active + 1 - sharers) / sharers / max(groups - 1, 1e-12)
     logs = np.cumsum(np.log(odds))  # each entry of odds is P(m) / P(m − 1)
     return rng.choice(sharers, count, p=np.exp(logs - np.logaddexp.reduce(logs)))
+
+
+def superpose(values: Array, slots: Array, count: int) -> Array:
+    """The sum of the values in each of `count` slots."""
+    total = np.zeros((count, *values.shape[1:]), values.dtype)
+    if len(np.unique(slots)) == len(slots):
+        total[slots] = values  # far quicker, where no one collides
+    else:
+        np.add.at(total, slots, values)
+    return total

@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from otfs_sim.report.files import replace
-from otfs_sim.report.rows import Row
+from otfs_sim.files.outputs import write_whole
+from otfs_sim.studies.rows import Row
 from receiver.errors import InputError
 
 _FORMULA = ("=", "+", "-", "@", "\t", "\r", "'")
@@ -25,7 +25,7 @@ def write(path: Path, rows: Sequence[Row], columns: Sequence[str] = ()) -> None:
     writer = csv.writer(text)
     writer.writerow(map(_cell, header))
     writer.writerows([_cell(row.get(name)) for name in header] for row in rows)
-    replace(path, text.getvalue().encode())
+    write_whole(path, text.getvalue().encode())
 
 
 def read(path: Path) -> list[Row]:

@@ -4,10 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
-Row = dict[str, Any]
-"""None, or a missing key, is an empty cell."""
-Tables = dict[str, list[Row]]
-"""By the stem of their file."""
+from otfs_sim.studies.rows import Row
 
 Item = TypeVar("Item")
 

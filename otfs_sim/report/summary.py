@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from otfs_sim.report.rows import Row, distinct, grouped, shown
+from otfs_sim.report.rows import distinct, grouped, shown
+from otfs_sim.studies.rows import Row
 
 
 def summary(comparison: Sequence[Row], swept: Sequence[str]) -> list[str]:

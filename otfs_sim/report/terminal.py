@@ -8,29 +8,30 @@ from rich.cells import cell_len
 from rich.table import Table
 from rich.text import Text
 
-from otfs_sim.report.rows import Row, distinct, failures_differ, grouped, short_names, shown, thinned
+from otfs_sim.report.rows import distinct, failures_differ, grouped, short_names, shown, thinned
+from otfs_sim.studies.rows import Row
 
 WIDTH = 80
 MOST_ROWS = 48
 _GAP = 2
 
 
-class _Column(NamedTuple):
+class Column(NamedTuple):
     header: str
     cell: Callable[[Row], str]
     need: int = 0
     """When the table is too wide, the highest go first. 0 stays."""
 
 
-def table(rows: Sequence[Row], swept: Sequence[str]) -> Table:
-    """For rows of results.csv, of an access run, or of capacity.csv."""
+def table(rows: Sequence[Row], swept: Sequence[str], columns: Sequence[Column]) -> Table:
+    """Those of the columns that have values and fit."""
     keys = [key for key in ("run", *swept) if distinct(rows, key)]
     points = list(grouped(rows, keys).values())
     kept = thinned(points, max(2, MOST_ROWS * len(points) // max(len(rows), 1)))
     visible = [row for point in kept for row in point]
 
-    names = [_Column(name, _text(key)) for key, name in short_names([*keys, "detector"]).items()]
-    scores = [column for column in _scores(rows) if any(map(column.cell, visible))]
+    names = [Column(name, _text(key)) for key, name in short_names([*keys, "detector"]).items()]
+    scores = [column for column in columns if any(map(column.cell, visible))]
     while _width(names + scores, visible) > WIDTH and any(column.need for column in scores):
         scores.remove(max(scores, key=lambda column: column.need))
 
@@ -50,45 +51,47 @@ def table(rows: Sequence[Row], swept: Sequence[str]) -> Table:
     return result
 
 
-def _scores(rows: Sequence[Row]) -> list[_Column]:
-    if distinct(rows, "success"):
-        return [
-            _Column("success", _number("success", ".3f")),
-            _Column("95%\ninterval", _interval("success", ".3f"), 3),
-            _Column("collision", _number("collision", ".3g"), 2),
-            _Column("trans-\nmissions", _number("transmissions", ".2f"), 1),
-            _Column("delay\nms", _number("delay_ms", ".1f")),
-            _Column("99% delay\nms", _number("delay_p99_ms", ".0f"), 4),
-            *_if(any(distinct(rows, "unfinished")), _Column("unfinished", _number("unfinished", ".3g"))),
-        ]
-    if any("users_low" in row or "snr_db_low" in row for row in rows):
-        name, header, form = (
-            ("users", "users\nserved", ".0f") if "users" in rows[0] else ("snr_db", "SNR needed\ndB", ".1f")
-        )
-        return [
-            _Column(
-                header, lambda row: (_number(name, form)(row) or "none") + "†" * (row.get("limited_by") == "range")
-            ),
-            _Column("95%\ninterval", _interval(name, form)),
-        ]
+def access_columns(rows: Sequence[Row]) -> list[Column]:
+    return [
+        Column("success", _number("success", ".3f")),
+        Column("95%\ninterval", _interval("success", ".3f"), 3),
+        Column("collision", _number("collision", ".3g"), 2),
+        Column("trans-\nmissions", _number("transmissions", ".2f"), 1),
+        Column("delay\nms", _number("delay_ms", ".1f")),
+        Column("99% delay\nms", _number("delay_p99_ms", ".0f"), 4),
+        *_if(any(distinct(rows, "unfinished")), Column("unfinished", _number("unfinished", ".3g"))),
+    ]
+
+
+def capacity_columns(rows: Sequence[Row]) -> list[Column]:
+    name, header, form = (
+        ("users", "users\nserved", ".0f") if "users" in rows[0] else ("snr_db", "SNR needed\ndB", ".1f")
+    )
+    return [
+        Column(header, lambda row: (_number(name, form)(row) or "none") + "†" * (row.get("limited_by") == "range")),
+        Column("95%\ninterval", _interval(name, form)),
+    ]
+
+
+def curve_columns(rows: Sequence[Row]) -> list[Column]:
     beside = int(any(distinct(rows, "trials")))  # without a simulation the predictions are all there is
     stopping = len(distinct(rows, "trials")) > 1 or any(map(_mark, rows))
     return [
-        *_if(stopping, _Column("frames", lambda row: _number("trials", "d")(row) + _mark(row))),
-        _Column("miss\nrate", _rate("p_miss")),
-        _Column("95%\ninterval", lambda row: _interval("p_miss", ".2g")(row) if row.get("p_miss") else "", 7),
-        _Column("pred." if beside else "predicted\nmiss rate", _prediction("predicted_p_miss"), 3 * beside),
-        *_if(failures_differ(rows), _Column("users\nfailed", _rate("p_user_failure"), 1)),
-        _Column("false\nalarms", _rate("p_false_alarm")),
-        *_if(not beside, _Column("predicted\nfalse alarms", _prediction("predicted_p_false_alarm"), 1)),
-        _Column("NMSE\ndB", _number("nmse_db", ".1f")),
-        _Column("pred." if beside else "predicted\nNMSE dB", _number("predicted_nmse_db", ".1f"), 2 * beside),
-        _Column("frames\nrecovered", _number("p_recovery", ".0%"), 1),
-        _Column("timing\nRMS µs", _number("delay_rms_us", ".2f"), 8),
-        *_if(not beside, _Column("alpha\nelement", _number("alpha_element", ".2f"), 5)),
-        *_if(not beside, _Column("alpha\ngroup", _number("alpha_group", ".2f"), 5)),
-        *_if(any(distinct(rows, "diverged")), _Column("diverged", _number("diverged", "d"))),
-        _Column("ms per\nframe", _number("ms_per_frame", ".1f"), 6),
+        *_if(stopping, Column("frames", lambda row: _number("trials", "d")(row) + _mark(row))),
+        Column("miss\nrate", _rate("p_miss")),
+        Column("95%\ninterval", lambda row: _interval("p_miss", ".2g")(row) if row.get("p_miss") else "", 7),
+        Column("pred." if beside else "predicted\nmiss rate", _prediction("predicted_p_miss"), 3 * beside),
+        *_if(failures_differ(rows), Column("users\nfailed", _rate("p_user_failure"), 1)),
+        Column("false\nalarms", _rate("p_false_alarm")),
+        *_if(not beside, Column("predicted\nfalse alarms", _prediction("predicted_p_false_alarm"), 1)),
+        Column("NMSE\ndB", _number("nmse_db", ".1f")),
+        Column("pred." if beside else "predicted\nNMSE dB", _number("predicted_nmse_db", ".1f"), 2 * beside),
+        Column("frames\nrecovered", _number("p_recovery", ".0%"), 1),
+        Column("timing\nRMS µs", _number("delay_rms_us", ".2f"), 8),
+        *_if(not beside, Column("alpha\nelement", _number("alpha_element", ".2f"), 5)),
+        *_if(not beside, Column("alpha\ngroup", _number("alpha_group", ".2f"), 5)),
+        *_if(any(distinct(rows, "diverged")), Column("diverged", _number("diverged", "d"))),
+        Column("ms per\nframe", _number("ms_per_frame", ".1f"), 6),
     ]
 
 
@@ -109,7 +112,7 @@ def _mark(row: Row) -> str:
     return {"cap": "*", "floor": "‡"}.get(row.get("stopped_by", ""), "")
 
 
-def _if(wanted: bool, column: _Column) -> list[_Column]:
+def _if(wanted: bool, column: Column) -> list[Column]:
     return [column] if wanted else []
 
 
@@ -143,6 +146,6 @@ def _prediction(key: str) -> Callable[[Row], str]:
     return lambda row: "" if row.get(key) is None else _small(row[key]) if row[key] >= 1e-9 else "0"
 
 
-def _width(columns: list[_Column], rows: list[Row]) -> int:
+def _width(columns: list[Column], rows: list[Row]) -> int:
     widths = (max(map(cell_len, [*column.header.split("\n"), *map(column.cell, rows)])) for column in columns)
     return sum(widths) + _GAP * (len(columns) - 1)

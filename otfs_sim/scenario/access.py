@@ -5,11 +5,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from otfs_sim.scenario.mistakes import Conflict
-from otfs_sim.scenario.schema import Table
+from otfs_sim.link.section import Conflict, Section
 
 
-class Access(Table):
+class Access(Section):
     """The protocol. Its defaults are the LTE settings of 3GPP TR 37.868."""
 
     devices: int = Field(30_000, ge=1, le=10_000_000)

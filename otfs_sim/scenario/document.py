@@ -5,10 +5,10 @@ from typing import Any
 
 import tomli_w
 
-from otfs_sim.scenario.keys import TABLES, Key, Stated, labels, split, state, under
+from otfs_sim.scenario.keys import FIELDS, Key, Stated, labels, split, state, under
 from otfs_sim.scenario.mistakes import Mistakes
 from otfs_sim.scenario.references import written
-from otfs_sim.scenario.schema import Run
+from otfs_sim.scenario.run import Run
 from otfs_sim.scenario.values import plain
 
 _RIVALS: dict[Key, Key] = {("users", "active"): ("users", "load"), ("users", "load"): ("users", "active")}
@@ -46,7 +46,7 @@ def to_toml(stated: Stated, run: Run) -> str:
     defaults: Stated = {("run", "trials"): run.trials, ("run", "seed"): run.seed}
     if not under(stated, "access"):
         for table, names in _ALWAYS_APPLY.items():
-            defaults |= {(table, name): TABLES[table].model_fields[name].default for name in names}
+            defaults |= {(table, name): FIELDS[table][name].default for name in names}
     # The order of the lists is the order of the sweep, so stated keys come first.
     document: dict[str, Any] = {}
     for key, value in (stated | {key: value for key, value in defaults.items() if key not in stated}).items():

@@ -4,28 +4,39 @@ import difflib
 import re
 from typing import Any
 
-from pydantic import BaseModel
-
-from otfs_sim.scenario import schema
+from otfs_sim.link.channels import MODELS
+from otfs_sim.link.preambles import Preambles
+from otfs_sim.link.section import Section
+from otfs_sim.link.settings import FrontEnd
+from otfs_sim.link.users import Users
+from otfs_sim.link.waveforms import WAVEFORMS
+from otfs_sim.reception.settings import Requirements
 from otfs_sim.scenario.access import Access
-from otfs_sim.scenario.mistakes import Mistakes, spelled
+from otfs_sim.scenario.mistakes import Mistakes
+from otfs_sim.scenario.run import Run
 from receiver.errors import suggestion
+from receiver.settings import spelled
 
 Key = tuple[str, ...]
 """("users", "active"), ("detectors", label, "solver") or ("detectors", label, "assume", "channel", "speed_kmh")."""
 Stated = dict[Key, Any]
 
-TABLES: dict[str, type[BaseModel]] = {
-    "frame": schema.Frame,
-    "preambles": schema.Preambles,
-    "users": schema.Users,
-    "channel": schema.Channel,
-    "link": schema.Link,
-    "detection": schema.Detection,
-    "run": schema.Run,
-    "access": Access,
+TABLES: dict[str, list[type[Section]]] = {
+    "frame": [*WAVEFORMS.values()],
+    "preambles": [Preambles],
+    "users": [Users],
+    "channel": [*dict.fromkeys(MODELS.values())],
+    "link": [FrontEnd],
+    "detection": [Requirements],
+    "run": [Run],
+    "access": [Access],
 }
-KNOWN = [(table, name) for table, model in TABLES.items() for name in model.model_fields]
+"""The types that each table may have."""
+FIELDS = {
+    table: {name: field for each in types for name, field in each.model_fields.items()}
+    for table, types in TABLES.items()
+}
+KNOWN = [(table, name) for table in FIELDS for name in FIELDS[table]]
 
 
 def dotted(key: Key) -> str:
@@ -104,4 +115,4 @@ def _nearest(key: Key) -> tuple[Key | None, str]:
             return meant, f"did you mean {dotted(meant)}?"
     if likeness(meant := max(KNOWN, key=likeness)) >= 0.65:
         return meant, f"did you mean {dotted(meant)}?"
-    return None, f"[{table}] has {', '.join(TABLES[table].model_fields)}" if table in TABLES else suggestion("", tables)
+    return None, f"[{table}] has {', '.join(FIELDS[table])}" if table in TABLES else suggestion("", tables)

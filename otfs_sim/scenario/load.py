@@ -13,8 +13,8 @@ from otfs_sim.scenario.mistakes import Mistakes
 from otfs_sim.scenario.points import Scenario, build
 from otfs_sim.scenario.references import resolve
 from otfs_sim.scenario.values import assignment, plain
+from receiver.detectors.kinds import KINDS
 from receiver.errors import InputError, suggestion
-from receiver.options import OPTIONS
 from receiver.plugins.handle import is_plugin
 
 
@@ -107,8 +107,8 @@ def _include(stated: Stated, detectors: Any, defined: list[str], mistakes: Mista
             if found := find_label(detector, known):
                 included.append(found)
                 continue
-            if not is_plugin(detector) and detector.lower() not in OPTIONS:
-                text = f"there is no detector named {detector}; {suggestion(detector, [*known, *OPTIONS])}"
+            if not is_plugin(detector) and detector.lower() not in KINDS:
+                text = f"there is no detector named {detector}; {suggestion(detector, [*known, *KINDS])}"
                 mistakes.add(f"detectors.{detector}", text)
                 continue
         label = label or _new_label(detector, known)

@@ -5,15 +5,24 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from otfs_sim.scenario import memory, rules, sweep
+from otfs_sim.engine.fingerprint import fingerprint
+from otfs_sim.files.preambles import as_preambles
+from otfs_sim.link import rules
+from otfs_sim.link.section import Conflict, Section, UserArray
+from otfs_sim.link.settings import LinkSettings, own_keys, sections
+from otfs_sim.link.waveforms.frame import Frame
+from otfs_sim.reception import memory
+from otfs_sim.reception.settings import DetectorSettings, Requirements
+from otfs_sim.scenario import sweep
 from otfs_sim.scenario.access import Access
-from otfs_sim.scenario.detectors import DetectorSettings, detector_settings
+from otfs_sim.scenario.detectors import detector_settings
 from otfs_sim.scenario.document import override, to_toml
-from otfs_sim.scenario.fingerprint import fingerprint
 from otfs_sim.scenario.keys import TABLES, Stated, dotted, labels, under
-from otfs_sim.scenario.mistakes import Conflict, Mistakes, spelled
+from otfs_sim.scenario.mistakes import Mistakes
 from otfs_sim.scenario.references import resolve
-from otfs_sim.scenario.schema import ArrayFile, Detection, LinkSettings, Run
+from otfs_sim.scenario.run import Run
+from receiver.errors import InputError
+from receiver.settings import spelled
 
 _OF_THE_RECEIVER = ("frame", "preambles", "link.antennas", "link.sensing", "detection", "run", "access")
 """What a receiver cannot be mistaken about."""
@@ -24,12 +33,12 @@ class Point:
     values: dict[str, Any] = field(compare=False)
     """Each swept key, dotted, with its value here as a number or as text."""
     link: LinkSettings
-    detection: Detection
+    detection: Requirements
     detectors: tuple[DetectorSettings, ...]
     access: Access | None = None
 
     def fingerprint(self) -> str:
-        return fingerprint(self.link, self.detection, [each.fingerprint() for each in self.detectors], self.access)
+        return fingerprint(self.link, self.detection, [each.identity for each in self.detectors], self.access)
 
 
 @dataclass(frozen=True)
@@ -73,6 +82,10 @@ def build(name: str, source: str, stated: Stated, mistakes: Mistakes) -> Scenari
     builder = _Builder(stated, mistakes)
     # One trial of the protocol is thousands of slots.
     few_trials = {("run", "trials"): 10} if under(stated, "access") else {}
+    for key in [key for key in stated if key[0] == "run" and key[1] != "together" and isinstance(stated[key], list)]:
+        mistakes.add(
+            dotted(key), f"{dotted(key)} = {spelled(stated[key])}: should be one value; [run] keys never sweep"
+        )
     run = builder.table("run", few_trials | stated)
 
     lists = sweep.lists(stated)
@@ -98,22 +111,40 @@ class _Builder:
         """The keys that no point so far has used."""
         self._tables: dict[str, Any] = {}
 
-    def table(self, name: str, here: Stated, prefix: str = "") -> Any:
-        values = {key[1]: value for key, value in here.items() if key[0] == name}
-        seen = repr((name, values))
+    def table(self, name: str, here: Stated, prefix: str = "", section: type[Section] | None = None) -> Any:
+        section = section or TABLES[name][0]
+        values = own_keys(section, _values(here, name))
+        seen = repr((section, values))
         if seen not in self._tables:  # most tables are the same at most points
-            self._tables[seen] = self.mistakes.validate(TABLES[name], values, prefix + name)
+            self._tables[seen] = self.mistakes.validate(section, values, prefix + name)
         return self._tables[seen]
+
+    def preambles(self, file: UserArray, frame: Frame) -> Stated:
+        """The [preambles] keys that follow from a file, whose axes only the frame can tell."""
+        seen = repr((file.digest, frame.delay_bins, frame.doppler_bins))
+        if seen not in self._tables:
+            try:
+                array = as_preambles(file.array, f"preambles.family: {file.path}", frame.delay_bins, frame.doppler_bins)
+            except InputError as error:
+                self.mistakes.add_conflicts([Conflict(("preambles.family", "frame"), str(error))])
+                self.mistakes.distrust("preambles.count")
+                return {}
+            self._tables[seen] = {
+                ("preambles", "family"): UserArray.of(file.path, array),
+                ("preambles", "count"): len(array),
+            }
+        return dict(self._tables[seen])
 
     def link(self, here: Stated, prefix: str = "") -> LinkSettings:
         """The link's tables, with the defaults that depend on other keys."""
         family = here.get(("preambles", "family"))
-        implied: Stated = {}
         if family or here.get(("channel", "model"), "grid") != "grid":
-            implied["link", "sensing"] = "otfs"
-        if isinstance(family, ArrayFile) and family.array.ndim == 3:
-            implied["preambles", "count"] = len(family.array)
-        tables = {name: self.table(name, implied | here, prefix) for name in LinkSettings.model_fields}
+            here = {("link", "sensing"): "otfs"} | here
+        types = sections({name: _values(here, name) for name in LinkSettings.model_fields})
+        if isinstance(family, UserArray):
+            here = {key: value for key, value in here.items() if key != ("preambles", "family")}
+            here = self.preambles(family, self.table("frame", here, prefix, types["frame"])) | here
+        tables = {name: self.table(name, here, prefix, section) for name, section in types.items()}
         if (load := tables["users"].load) is not None:
             active = {("users", "active"): round(load * tables["frame"].samples)}
             tables["users"] = self.table("users", here | active, prefix)
@@ -133,7 +164,7 @@ class _Builder:
         if access and not access.uses_link:
             return Point(values, link, detection, (), access)
 
-        misfits = list(rules.misfits(link, detection))
+        misfits = [*rules.misfits(link), *detection.misfits(link)]
         self.mistakes.add_conflicts([*rules.contradictions(link, self.given), *misfits])
         tables = {label: under(here, "detectors", label) for label in self.labels} or {"sgl": {("type",): "sgl"}}
         detectors = []
@@ -148,7 +179,7 @@ class _Builder:
         return Point(values, link, detection, tuple(detectors), access)
 
     def assumed(
-        self, prefix: str, changes: Stated, here: Stated, link: LinkSettings, detection: Detection
+        self, prefix: str, changes: Stated, here: Stated, link: LinkSettings, detection: Requirements
     ) -> LinkSettings:
         for key in [key for key in changes if _among(dotted(key), _OF_THE_RECEIVER)]:
             text = "may change only [users], [channel], the SNR and the antenna correlation"
@@ -161,10 +192,18 @@ class _Builder:
         }
         assumed = self.link(here | changes | {("link", "sensing"): link.link.sensing}, prefix)
         # Only its own keys can contradict it: the true link's grid keys, say, may well not apply to what is assumed.
-        conflicts = [*rules.contradictions(assumed, [*map(dotted, changes)]), *rules.misfits(assumed, detection)]
+        conflicts = [
+            *rules.contradictions(assumed, [*map(dotted, changes)]),
+            *rules.misfits(assumed),
+            *detection.misfits(assumed),
+        ]
         self.mistakes.add_conflicts(Conflict(keys, f"under {prefix[:-1]}, {text}") for keys, text in conflicts)
         return assumed
 
 
 def _among(key: str, keys_or_tables: Collection[str]) -> bool:
     return key in keys_or_tables or key.partition(".")[0] in keys_or_tables
+
+
+def _values(here: Stated, table: str) -> dict[str, Any]:
+    return {key[1]: value for key, value in here.items() if key[0] == table}

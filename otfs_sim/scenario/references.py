@@ -9,15 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from otfs_sim.arrayfiles import dimensions, read_array
+from otfs_sim.files.arrays import dimensions, read_array
+from otfs_sim.link.channels import MODELS
+from otfs_sim.link.channels.channel import OwnProfile
+from otfs_sim.link.preambles import FAMILIES
+from otfs_sim.link.section import UserArray
 from otfs_sim.scenario.keys import Key, Stated, dotted
-from otfs_sim.scenario.mistakes import Mistakes, spelled
-from otfs_sim.scenario.profiles import PROFILES
-from otfs_sim.scenario.schema import FAMILIES, ArrayFile, OwnProfile
+from otfs_sim.scenario.mistakes import Mistakes
 from otfs_sim.scenario.values import expanded
+from receiver.detectors.kinds import KINDS
 from receiver.errors import InputError, suggestion
-from receiver.options import OPTIONS
 from receiver.plugins.handle import Plugin, is_plugin
+from receiver.settings import spelled
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,7 @@ def _look_up(key: Key, resolved: Stated) -> Callable[[Any, Path], Any] | None:
 def written(value: Any) -> Any:
     """A resolved value as a file would state it, so that it is found from any folder."""
     match value:
-        case ArrayFile() | OptionFile():
+        case UserArray() | OptionFile():
             return str(value.path)
         case Plugin():
             return value.spec or value.name
@@ -91,31 +94,26 @@ def _named(value: Any, known: Iterable[str], what: str, otherwise: str) -> str:
 def _kind(value: Any, folder: Path) -> str | Plugin:
     if is_plugin(value) if isinstance(value, str) else not isinstance(value, int | float | dict):
         return Plugin.locate(value, folder)
-    return _named(value, OPTIONS, "detector type", ", or FILE.py:NAME")
+    return _named(value, KINDS, "detector type", ", or FILE.py:NAME")
 
 
 def _model(value: Any, folder: Path) -> str | OwnProfile:
     if isinstance(value, OwnProfile):
         return value
-    return _named(value, ["grid", *PROFILES], "channel model", ", or {delays_ns = [...], powers_db = [...]}")
+    return _named(value, MODELS, "channel model", ", or {delays_ns = [...], powers_db = [...]}")
 
 
-def _family(value: Any, folder: Path) -> str | ArrayFile:
-    if isinstance(value, ArrayFile):
+def _family(value: Any, folder: Path) -> str | UserArray:
+    if isinstance(value, UserArray):
         return value
     if not isinstance(value, str) or not Path(value).suffix:
         return _named(value, FAMILIES, "preamble family", ", or a .npy, .npz or .mat file")
     path = _located(value, folder)
-    array = read_array(path, "preambles")
-    peaks = np.abs(array).max(axis=tuple(range(1, array.ndim)), keepdims=True)
-    if array.ndim > 1 and not peaks.all():
-        raise InputError(f"preamble {peaks.argmin()} in {path} is all zeros")
-    # Each is sent at unit energy anyway, and this keeps any scale within single precision.
-    return _array_file(path, array / peaks if array.ndim > 1 else array)
+    return UserArray.of(path, read_array(path, "preambles"))
 
 
-def _samples(value: Any, folder: Path) -> ArrayFile:
-    if isinstance(value, ArrayFile):
+def _samples(value: Any, folder: Path) -> UserArray:
+    if isinstance(value, UserArray):
         return value
     if not isinstance(value, str):
         raise InputError(f"{spelled(value)} should be the path of a .npy, .npz or .mat file")
@@ -126,7 +124,7 @@ def _samples(value: Any, folder: Path) -> ArrayFile:
             f"{path} holds a {dimensions(array.shape)} array, but channel samples are a row a path with 5 or 6 "
             "columns: frame, preamble, delay in samples, Doppler in bins, gain and, if there are several, antenna"
         )
-    return _array_file(path, array)
+    return UserArray.of(path, array.astype(np.complex64))
 
 
 def _files(value: Any, folder: Path) -> Any:
@@ -151,11 +149,6 @@ def _located(name: str, folder: Path) -> Path:
         return (folder / Path(name).expanduser()).resolve()
     except (RuntimeError, ValueError):  # such as ~ before a name that is no user's
         raise InputError(f"there is no file {spelled(name)}") from None
-
-
-def _array_file(path: Path, array: Any) -> ArrayFile:
-    array = np.ascontiguousarray(array, np.complex64)
-    return ArrayFile(path, hashlib.sha256(repr(array.shape).encode() + array.tobytes()).hexdigest(), array)
 
 
 _LOOK_UPS: dict[Key, Callable[[Any, Path], Any]] = {

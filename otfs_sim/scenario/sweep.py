@@ -6,10 +6,10 @@ import math
 from pathlib import Path
 from typing import Any
 
+from otfs_sim.link.section import UserArray
 from otfs_sim.scenario.keys import Key, Stated, dotted
 from otfs_sim.scenario.mistakes import Mistakes
 from otfs_sim.scenario.references import OptionFile, written
-from otfs_sim.scenario.schema import ArrayFile
 from otfs_sim.scenario.values import MOST_POINTS
 from receiver.errors import suggestion
 from receiver.plugins.handle import Plugin
@@ -31,7 +31,7 @@ def _shown(key: Key, values: list[Any]) -> list[Any]:
 
 
 def _brief(key: Key, value: Any) -> Any:
-    if isinstance(value, ArrayFile | OptionFile):
+    if isinstance(value, UserArray | OptionFile):
         return value.path.name
     if isinstance(value, Plugin):
         return Path(value.name).name

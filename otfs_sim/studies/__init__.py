@@ -1,1 +1,1 @@
-"""From a scenario to its tables: jobs, the workers that run them, the store that keeps them, and statistics."""
+"""From a scenario to its tables: curves, capacity, the access protocol and recordings."""

@@ -5,13 +5,14 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from otfs_sim.report.rows import Row, Tables
-from otfs_sim.scenario.points import DetectorSettings, Point, Scenario
-from otfs_sim.studies.agenda import Plan
-from otfs_sim.studies.demands import Demand
-from otfs_sim.studies.jobs import LinkJob, PredictionJob, may_be_predicted
-from otfs_sim.studies.look import look
-from otfs_sim.studies.runner import Runner
+from otfs_sim.engine.requests import Request
+from otfs_sim.engine.runner import Runner
+from otfs_sim.engine.schedule import Plan
+from otfs_sim.reception.settings import DetectorSettings
+from otfs_sim.scenario.points import Point, Scenario
+from otfs_sim.studies.jobs import LinkJob, PredictionJob
+from otfs_sim.studies.rows import Row, Tables
+from otfs_sim.studies.sequential import measure_rate
 from otfs_sim.studies.statistics import Interval
 from receiver.errors import InputError, suggestion
 
@@ -83,7 +84,7 @@ def tabulate(scenario: Scenario, goal: Goal, runner: Runner) -> Tables:
             return points_at(step)[place], points_at(step)[place].detectors[which]
 
         def predicted(step: int) -> Plan[float]:
-            (outcome,) = yield [Demand(PredictionJob(*at(step)))]
+            (outcome,) = yield [Request(PredictionJob(*at(step)))]
             return float(outcome.record()["p_miss"])
 
         def decided(rate: Interval) -> bool:
@@ -92,7 +93,7 @@ def tabulate(scenario: Scenario, goal: Goal, runner: Runner) -> Tables:
         def simulated(limit: str, step: int) -> Plan[float]:
             if step not in measured:
                 job = LinkJob(*at(step), run.seed)
-                _, measured[step] = yield from look(job, goal.trials, run.misses, goal.rate, decided)
+                _, measured[step] = yield from measure_rate(job, goal.trials, run.misses, goal.rate, decided)
             rate = getattr(measured[step], limit)
             return float(limit == "high") if rate is None else rate  # None: no user came in any frame
 
@@ -101,7 +102,7 @@ def tabulate(scenario: Scenario, goal: Goal, runner: Runner) -> Tables:
         if not point.link.users.active:  # no rate is defined, at any SNR
             return name | Interval().columns(axis.column) | aim
         start, stride = _clamp(axis.start, steps), axis.stride
-        if may_be_predicted(detector) and not math.isnan((yield from predicted(start))):
+        if detector.kind.predicts and not math.isnan((yield from predicted(start))):
             start, stride = (yield from last_within(goal.target, predicted, steps, start, stride)), 2
         best = yield from last_within(goal.target, functools.partial(simulated, "value"), steps, start, stride)
         sure = yield from last_within(goal.target, functools.partial(simulated, "high"), steps, best, 1)
@@ -112,7 +113,7 @@ def tabulate(scenario: Scenario, goal: Goal, runner: Runner) -> Tables:
     searches = [
         search(place, which) for place, point in enumerate(points_at(1)) for which in range(len(point.detectors))
     ]
-    return {"capacity": runner.pursue(searches, "Searching")}
+    return {"capacity": runner.run_plans(searches, "Searching")}
 
 
 def last_within(target: float, rate: Callable[[int], Plan[float]], steps: range, start: int, stride: int) -> Plan[int]:

@@ -7,13 +7,13 @@ from collections import defaultdict
 
 import numpy as np
 
+from otfs_sim.engine.requests import Outcome, Request
+from otfs_sim.engine.runner import Runner
 from otfs_sim.link.frames import Link
-from otfs_sim.report.rows import Row, Tables
 from otfs_sim.scenario.points import Point, Scenario
 from otfs_sim.studies import floor
-from otfs_sim.studies.demands import Demand, Outcome
-from otfs_sim.studies.jobs import CodebookJob, LinkJob, PictureJob, PredictionJob, may_be_predicted
-from otfs_sim.studies.runner import Runner
+from otfs_sim.studies.jobs import CodebookJob, LinkJob, PictureJob, PredictionJob
+from otfs_sim.studies.rows import Row, Tables
 from otfs_sim.studies.scores import Pair, Scores
 
 
@@ -21,14 +21,14 @@ def tabulate(scenario: Scenario, runner: Runner, simulate: bool = True) -> Table
     """The rows of results, trace, roc, comparison, codebook and boundary, where there are any."""
     run = scenario.run
     jobs = [LinkJob(point, detector, run.seed) for point in scenario.points for detector in point.detectors]
-    demands: dict[tuple[str, int], Demand] = {}
+    requests: dict[tuple[str, int], Request] = {}
     for index, job in enumerate(jobs):
-        if may_be_predicted(job.detector):
-            demands["prediction", index] = Demand(PredictionJob(job.point, job.detector))
+        if job.detector.kind.predicts:
+            requests["prediction", index] = Request(PredictionJob(job.point, job.detector))
         if simulate and run.miss_floor is None:
-            demands["frames", index] = Demand(job, run.trials, run.misses)
+            requests["frames", index] = Request(job, run.trials, run.misses, "misses")
     title = "Simulating" if simulate else "Predicting"
-    outcomes = dict(zip(demands, runner.fulfil(list(demands.values()), title), strict=True))
+    outcomes = dict(zip(requests, runner.run(list(requests.values()), title), strict=True))
     if simulate and run.miss_floor is not None:
         outcomes |= {("frames", i): end for i, end in enumerate(floor.walk(scenario, jobs, run.miss_floor, runner))}
 
@@ -48,7 +48,7 @@ def picture(scenario: Scenario, runner: Runner) -> tuple[np.void, str]:
     """The first frame of a point in the middle of the sweep, as the first detector sees it, and a title."""
     points = [point for point in scenario.points if point.link.users.active] or list(scenario.points)
     point = points[(len(points) - 1) // 2]
-    [outcome] = runner.fulfil([Demand(PictureJob(point, point.detectors[0], scenario.run.seed))], "Picturing a frame")
+    [outcome] = runner.run([Request(PictureJob(point, point.detectors[0], scenario.run.seed))], "Picturing a frame")
     where = (f"{key} = {value}" for key, value in point.values.items())
     return outcome.record(), ", ".join([point.detectors[0].label, *where])
 
@@ -117,7 +117,7 @@ def _decibels(ratio: float | None) -> float | None:
 def _phase(point: Point, load: float) -> Row:
     """The axes of a phase diagram: samples per unknown, and nonzero coefficients per sample."""
     link = point.link
-    nonzeros = link.channel.paths if link.channel.on_grid else 1
+    nonzeros = link.channel.paths_per_user if link.channel.on_grid else 1
     return {"delta": link.frame.samples / Link(link).unknowns, "rho": load * nonzeros}
 
 
@@ -128,8 +128,8 @@ def _distinct(boundary: list[Row]) -> list[Row]:
 
 
 def _codebooks(scenario: Scenario, runner: Runner) -> list[Row]:
-    points = [point for point in scenario.points if point.link.link.sensing == "otfs"]
-    outcomes = runner.fulfil([Demand(CodebookJob(point.link)) for point in points], "Examining preambles")
+    points = [point for point in scenario.points if point.link.frame.physical]
+    outcomes = runner.run([Request(CodebookJob(point.link)) for point in points], "Examining preambles")
     records = (outcome.record() for outcome in outcomes)
     return [
         point.values | {name: float(record[name]) for name in record.dtype.names or ()}

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from dataclasses import replace
 
+from otfs_sim.engine.requests import Outcome
+from otfs_sim.engine.runner import Runner
+from otfs_sim.engine.schedule import Plan
 from otfs_sim.scenario.points import Scenario
-from otfs_sim.studies.agenda import Plan
-from otfs_sim.studies.demands import Outcome
 from otfs_sim.studies.jobs import LinkJob
-from otfs_sim.studies.look import look
-from otfs_sim.studies.runner import Runner
+from otfs_sim.studies.sequential import measure_rate
 from otfs_sim.studies.statistics import Interval
 from receiver.errors import InputError
 
@@ -39,11 +39,11 @@ def walk(scenario: Scenario, jobs: list[LinkJob], floor: float, runner: Runner) 
     def descend(curve: list[int]) -> Plan[None]:
         run = scenario.run
         for index in curve:
-            outcome, rate = yield from look(jobs[index], run.trials, run.misses, "p_miss", below)
+            outcome, rate = yield from measure_rate(jobs[index], run.trials, run.misses, "p_miss", below)
             cut_short = outcome.stopped_by != "misses" and outcome.trials < run.trials
             outcomes[index] = replace(outcome, stopped_by="floor") if cut_short else outcome
             if below(rate):
                 return
 
-    runner.pursue([descend(curve) for curve in curves.values()], "Simulating curves")
+    runner.run_plans([descend(curve) for curve in curves.values()], "Simulating curves")
     return outcomes

@@ -6,26 +6,23 @@ from typing import ClassVar
 
 import numpy as np
 
+from otfs_sim.engine.fingerprint import fingerprint
+from otfs_sim.engine.work import Step, key_of
 from otfs_sim.link.frames import Link
-from otfs_sim.link.prepared import Receiver, learn, learning_key, prepare
-from otfs_sim.scenario.points import DetectorSettings, Point
-from otfs_sim.scenario.schema import LinkSettings
-from otfs_sim.studies.work import Step, key_of
+from otfs_sim.link.settings import LinkSettings
+from otfs_sim.reception.codebook import describe
+from otfs_sim.reception.preparation import learn, learned_from
+from otfs_sim.reception.settings import DetectorSettings
+from otfs_sim.scenario.points import Point
+from otfs_sim.scoring.scorer import Scorer, prepare
 from receiver.arrays import Array
-from receiver.catalog import ITERATIVE
 
 
 def receiver_step(point: Point, detector: DetectorSettings) -> Step:
-    """Prepares a `Receiver`. What it learns from channel statistics is shared by the whole sweep."""
+    """Prepares a `Scorer`. What it learns from channel statistics is shared by the whole sweep."""
     args = (point.link, detector, point.detection)
-    key = key_of("receiver", *(settings.fingerprint() for settings in args))
-    learning = learning_key(detector, point.detection)
-    return Step(key, prepare, args, Step(key_of("learn", learning), learn, args[1:]) if learning else None)
-
-
-def may_be_predicted(detector: DetectorSettings) -> bool:
-    """False for the baselines, which need not be prepared to find that out."""
-    return not isinstance(detector.kind, str) or detector.kind in ITERATIVE
+    key = key_of("receiver", fingerprint(point.link, detector.identity, point.detection))
+    return Step(key, prepare, args, Step(key_of("learn", fingerprint(learned_from(*args[1:]))), learn, args[1:]))
 
 
 @dataclass(frozen=True)
@@ -57,7 +54,7 @@ class LinkJob(ReceiverJob):
     def block_size(self) -> int:
         return Link(self.point.link).block_size
 
-    def run(self, prepared: Receiver, block: int) -> Array:
+    def run(self, prepared: Scorer, block: int) -> Array:
         return prepared.score(Link(self.point.link).block(self.seed, block))
 
 
@@ -66,7 +63,7 @@ class PredictionJob(ReceiverJob):
 
     name = "prediction"
 
-    def run(self, prepared: Receiver, block: int) -> Array:
+    def run(self, prepared: Scorer, block: int) -> Array:
         return prepared.prediction()
 
 
@@ -75,7 +72,7 @@ class PictureJob(ReceiverJob):
 
     name = "picture"
 
-    def run(self, prepared: Receiver, block: int) -> Array:
+    def run(self, prepared: Scorer, block: int) -> Array:
         return prepared.picture(Link(self.point.link).block(self.seed, block))
 
 
@@ -88,8 +85,8 @@ class CodebookJob:
         self.link = LinkSettings(frame=link.frame, preambles=link.preambles, channel=link.channel).replace(
             {"link.sensing": "otfs"}
         )
-        self.key = key_of("codebook", self.link.fingerprint())
+        self.key = key_of("codebook", fingerprint(self.link))
 
     def run(self, prepared: None, block: int) -> Array:
-        report = Link(self.link).report()
+        report = describe(Link(self.link))
         return np.array([tuple(report.values())], [(name, float) for name in report])

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from otfs_sim.link.records import THRESHOLDS
-from otfs_sim.report.rows import Row
+from otfs_sim.scoring.records import THRESHOLDS
+from otfs_sim.studies.rows import Row
 from otfs_sim.studies.statistics import Interval, Ratio
 from receiver.arrays import Array
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 from numpy.typing import ArrayLike
 
-from otfs_sim.report.rows import Row
 from otfs_sim.studies.roc import Roc
+from otfs_sim.studies.rows import Row
 from otfs_sim.studies.statistics import Interval, Ratio
 from receiver.arrays import Array
 

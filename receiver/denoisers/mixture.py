@@ -8,20 +8,17 @@ import numpy as np
 
 from receiver.arrays import Array, joined, mix_antennas, split
 from receiver.denoisers.ladder import DESIGN_RUNG, rung_offsets, whitening
-from receiver.denoisers.prior import Prior
 from receiver.denoisers.tree import Tree, add_moments, search
 from receiver.model import Denoised
 
 
 class Mixture:
-    """The denoiser for the first ``size`` coefficients of a prior. Calls change nothing."""
-
     separable = False  # the rungs' weights are learned from the whole frame
     separable_score = True
     period = 1
 
-    def __init__(self, prior: Prior, size: int, antennas: int) -> None:
-        self._tree = Tree.of(prior, size, antennas)
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
 
     def __call__(self, r: Array, covariance: Array, iteration: int = 0) -> Denoised:
         frames, groups, size, antennas = r.shape

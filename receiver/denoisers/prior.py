@@ -6,7 +6,7 @@ those of independent paths are, which halves both what must be learned and the d
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,13 +24,20 @@ EM_NOISE = 1 / 400  # over a draw's mean energy: finer detail than this is not w
 PSEUDO_DRAWS = 2  # of the parent, added to every child
 
 
-@dataclass(frozen=True)
-class Prior:
-    """One Gaussian, and the mixture that refines it. The root has weight 1 and trace 1."""
+class Prior(NamedTuple):
+    """N Gaussians, level by level, so that siblings are neighbours. The first is the root, of weight 1 and trace 1."""
 
+    weights: Array
+    covariances: Array
+    """(N, S, S)."""
+    children: Array
+    """(N,): how many refine each."""
+
+
+class _Node(NamedTuple):
     weight: float
     covariance: Array
-    children: tuple[Prior, ...]
+    children: tuple[_Node, ...]
 
 
 def fit_prior(draws: Array, rng: np.random.Generator) -> Prior:
@@ -38,10 +45,10 @@ def fit_prior(draws: Array, rng: np.random.Generator) -> Prior:
     count, size = draws.shape
     leaf = max(DRAWS_PER_LEAF, count // MAX_LEAVES, count * size**2 // MAX_ENTRIES)
 
-    def grow(x: Array, weight: float, covariance: Array, most: int) -> Prior:
+    def grow(x: Array, weight: float, covariance: Array, most: int) -> _Node:
         branches = min(most, len(x) // leaf)
         if branches < 2:
-            return Prior(weight, covariance, ())
+            return _Node(weight, covariance, ())
         strongest = np.linalg.eigh(covariance)[1][:, -EM_DIRECTIONS:]
         labels = _cluster((x.reshape(-1, size) @ strongest).reshape(len(x), 2, -1), branches, rng)
         children = []
@@ -49,10 +56,13 @@ def fit_prior(draws: Array, rng: np.random.Generator) -> Prior:
             own = x[labels == label]
             scatter = (_scatter(own) + PSEUDO_DRAWS * covariance) / (len(own) + PSEUDO_DRAWS)
             children.append(grow(own, weight * len(own) / len(x), scatter, BRANCHES * (len(own) < len(x))))
-        return Prior(weight, covariance, tuple(children))
+        return _Node(weight, covariance, tuple(children))
 
     x = split(rng.permutation(draws / np.sqrt(size * np.mean(np.abs(draws) ** 2))))
-    return grow(x, 1.0, _scatter(x) / count, ROOT_BRANCHES)
+    nodes = [grow(x, 1.0, _scatter(x) / count, ROOT_BRANCHES)]
+    for node in nodes:  # which grows meanwhile
+        nodes += node.children
+    return Prior(*map(np.array, zip(*((*node[:2], len(node.children)) for node in nodes), strict=True)))
 
 
 def _scatter(x: Array) -> Array:

@@ -36,20 +36,21 @@ class Tree(NamedTuple):
     @classmethod
     def of(cls, prior: Prior, size: int, antennas: int) -> "Tree":
         """For the prior's first `size` coefficients."""
-        nodes = [(node, 1.0) for node in prior.children or (prior,)]
-        families = [0, len(nodes)]
-        for node, scale in nodes:  # which grows meanwhile
-            nodes += [(child, scale * (1 - KEPT)) for child in node.children]
-            families.append(len(nodes))
-        eigenvalues, bases = np.linalg.eigh([node.covariance[:size, :size] for node, _ in nodes])
+        skipped = int(len(prior.weights) > 1)  # a root with children needs no place
+        weights, covariances, children = (part[skipped:] for part in prior)
+        families = np.cumsum([0, max(prior.children[0], 1), *children])
+        scales = np.ones(len(weights))
+        for node in np.flatnonzero(children):
+            scales[families[node + 1] : families[node + 2]] = scales[node] * (1 - KEPT)
+        eigenvalues, bases = np.linalg.eigh(covariances[:, :size, :size])
         snr = np.maximum(eigenvalues, 0)[:, None] * LADDER[:, None] / antennas
-        constants = np.log([[scale * node.weight] for node, scale in nodes]) - antennas * np.log1p(snr).sum(axis=2)
+        constants = np.log(scales * weights)[:, None] - antennas * np.log1p(snr).sum(axis=2)
         directions = np.ascontiguousarray(bases.mT, f32)
-        return cls(directions, (1 / (1 + snr)).astype(f32), constants.astype(f32), np.array(families))
+        return cls(directions, (1 / (1 + snr)).astype(f32), constants.astype(f32), families)
 
 
 class Visits(NamedTuple):
-    """The M meetings of a group and a node. Node k's are from `starts[k]` up to `starts[k + 1]`."""
+    """The M pairs of a group and a node that were evaluated. Node k's are from `starts[k]` up to `starts[k + 1]`."""
 
     starts: Array
     groups: Array
@@ -118,7 +119,7 @@ def _shares(logs: Array, shares: Array, idle_offset: np.float32) -> Array:
 
 @njit(cache=True)
 def _open(groups: Array, shares: Array, logs: Array) -> tuple[Array, Array]:
-    """The groups that go on to a node's children, and their shares. The node's own logs make way."""
+    """The groups that go on to a node's children, and their shares. The node keeps `KEPT` of each."""
     opened, within, count = np.empty_like(groups), np.empty_like(shares), 0
     for n in range(len(groups)):
         if shares[n] > OPEN_ABOVE:

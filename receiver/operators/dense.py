@@ -18,6 +18,8 @@ class DenseOperator:
     Set `iid` if its entries were drawn i.i.d. CN(0, 1/L): AMP then takes full steps.
     """
 
+    shared = True
+
     def __init__(self, matrix: Array, group_size: int, iid: bool = False) -> None:
         self.iid = iid
         self.matrix = np.asarray(matrix, np.complex64)

@@ -20,6 +20,7 @@ SLACK = 0.01
 """The most that is left out of a vector, as a share of its own norm and of three times the noise's."""
 
 # Freeing one large block teaches glibc to keep freed memory, so that each batch's bases need no new pages.
+# Without it a Gaussian frame takes 20% to 40% longer.
 np.empty(30 * 2**20, np.uint8)
 
 
@@ -93,7 +94,7 @@ class _Matrix:
             return
         if (lacking := side.count + len(vectors) - side.drawn) > 0:
             side.draw(self.rng, lacking, self.scale)
-        # Taking in what was left out is a jolt that brings further directions. With one limit, that would never end.
+        # Adding a direction disturbs the iteration, which then adds more. A tighter limit while growing ends that.
         slack = SLACK / 3 if side.growing else SLACK
         count = _reveal(
             side.basis, side.images, side.count, other.basis, other.images, other.count, vectors, slack, self.noise, out
@@ -120,7 +121,7 @@ class GaussianOperator:
 
     matrices: tuple[_Matrix, ...]
     shape: tuple[int, int, int]
-    iid = True
+    iid, shared = True, False
 
     @classmethod
     def draw(

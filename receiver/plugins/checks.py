@@ -11,7 +11,7 @@ from receiver.arrays import Array, complex_normal, energy
 from receiver.model import Cell
 from receiver.plugins.denoiser import PluginDenoiser
 from receiver.plugins.handle import Plugin
-from receiver.plugins.preparation import Recipe
+from receiver.plugins.recipe import Recipe
 
 LARGEST_JUMP = 0.02
 """In units of tau. A continuous denoiser measures a hundred times less."""

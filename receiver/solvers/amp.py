@@ -1,8 +1,10 @@
 """Complex approximate message passing, for any number of antennas."""
 
+from typing import Any
+
 import numpy as np
 
-from receiver.arrays import energy, mix_antennas
+from receiver.arrays import Array, energy, mix_antennas
 from receiver.model import Denoiser, Operator
 from receiver.solvers.loop import State
 
@@ -18,27 +20,36 @@ def amp(operator: Operator, denoiser: Denoiser, state: State, iteration: int, da
     If `damped`, x and z go only part of the way where the whole would be unstable. That keeps the fixed point.
     """
     samples, groups, size = operator.shape
-    x, z, *own = state.memory or (state.x, state.y)
+    x, z, misfit, *history = state.memory or (state.x, state.y, state.y)
 
     r = x + operator.adjoint(z)
-    estimate, jacobian = denoiser(r, state.noise(z), iteration)
-    onsager = mix_antennas(z, jacobian * (groups * size / samples))
-    if operator.iid or not damped:
-        # Near the phase transition, a finite frame can start to oscillate.
-        least, shaken = own or (np.full(len(z), np.inf, np.float32), np.zeros(len(z), bool))
-        if damped and iteration % denoiser.period == 0:
-            residual = energy(z)
-            least, shaken = np.minimum(least, residual), shaken | (residual > RISE * least)
-        x_next, z_next = estimate, state.y - operator.forward(estimate) + onsager
-        if shaken.any():
-            short = np.float32(HELD_BACK) * shaken[:, None, None]
-            x_next, z_next = x_next - short[..., None] * (x_next - x), z_next - short * (z_next - z)
-        return state._replace(x=estimate, r=r, z=z, memory=(x_next, z_next, least, shaken))
+    x_next, jacobian = denoiser(r, state.noise(z), iteration)
+    misfit_next = state.y - operator.forward(x_next)
+    z_next = misfit_next + mix_antennas(z, jacobian * (groups * size / samples))
 
-    # A structured matrix can stretch some directions enough to make the plain update unstable, so go part of the way.
-    (misfit,) = own or (state.y,)  # y − A x
-    step = estimate - x
-    image = operator.forward(step)
-    theta = np.minimum(1, (energy(step) + 1e-30) / (energy(image) + 1e-30))[:, None, None]
-    memory = x + theta[..., None] * step, z + theta * (misfit - image + onsager - z), misfit - theta * image
-    return state._replace(x=estimate, r=r, z=z, memory=memory)
+    point = x_next, z_next, misfit_next
+    if damped:
+        if operator.iid:
+            short, *history = _after_a_rise(z, iteration % denoiser.period == 0, *history)
+        else:
+            short = _for_stretch(x_next - x, misfit_next - misfit)
+        if short.any():
+            point = _short_of(x_next, x, short), _short_of(z_next, z, short), _short_of(misfit_next, misfit, short)
+    return state._replace(x=x_next, r=r, z=z, memory=(*point, *history))
+
+
+def _after_a_rise(z: Array, comparable: bool, least: Any = np.inf, risen: Any = False) -> tuple[Array, Array, Array]:
+    """Near the phase transition a finite frame can start to oscillate, and is then held back for good."""
+    if comparable:  # the residual swings within a denoiser's period
+        residual = energy(z)
+        least, risen = np.minimum(least, residual), risen | (residual > RISE * least)
+    return np.float32(HELD_BACK) * risen, least, risen
+
+
+def _for_stretch(step: Array, image: Array) -> Array:
+    """A structured matrix may stretch a step. Going ‖step‖²/‖A step‖² of the way undoes that."""
+    return np.maximum(1 - (energy(step) + 1e-30) / (energy(image) + 1e-30), 0)
+
+
+def _short_of(new: Array, old: Array, share: Array) -> Array:
+    return new - share.reshape(-1, *[1] * (new.ndim - 1)) * (new - old)

@@ -8,8 +8,8 @@ import numpy as np
 
 from receiver.arrays import Array, covariance, energy
 from receiver.model import Denoiser, Operator, Watch
-from receiver.options import ITERATIONS, TOLERANCE
 
+ITERATIONS, TOLERANCE = 100, 0.015
 PRECISION = 1e-10
 """Noise is taken to be at least this share of the received power: below it, complex64 rounding is no longer small."""
 CACHE = 10 * 2**20

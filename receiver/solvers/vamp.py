@@ -35,7 +35,7 @@ def vamp(operator: Operator, denoiser: Denoiser, state: State, iteration: int) -
     frames, samples, antennas = state.y.shape
     columns = operator.shape[1] * operator.shape[2]
     point, *own = state.memory or (state.x,)
-    if not operator.iid:
+    if operator.shared:
         values, vectors = (part[None] for part in _shared_spectrum(operator))
     else:
         own = own or [

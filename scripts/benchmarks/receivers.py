@@ -7,8 +7,8 @@ from benchmarks.textbook import seconds_a_frame
 
 import otfs_sim
 from otfs_sim.link.frames import Link
-from otfs_sim.link.prepared import prepare
 from otfs_sim.scenario.load import load
+from otfs_sim.scoring.scorer import prepare
 
 
 def our_frame(scenario: str, detector: str, values: dict, blocks: int) -> float:

@@ -12,12 +12,13 @@ from typing import ClassVar
 import psutil
 
 import otfs_sim
-from otfs_sim.link.prepared import Receiver
+from otfs_sim.engine.requests import Request
+from otfs_sim.engine.runner import Runner
+from otfs_sim.engine.store import Store
+from otfs_sim.reception.preparation import Receiver
 from otfs_sim.scenario.load import load
 from otfs_sim.studies.jobs import LinkJob
-from otfs_sim.studies.runner import Demand, Runner
 from otfs_sim.studies.scores import Scores
-from otfs_sim.studies.store import Store
 from receiver.arrays import Array
 
 Lines = Iterator[tuple[str, float, str, float]]
@@ -48,9 +49,9 @@ def study_seconds(kind: type[LinkJob], jobs: int, frames: int) -> float:
     [point] = load("massive-access", set={"users.active": 40}, detectors="sgl").points
     warm_up, job = LinkJob(point, point.detectors[0], seed=0), kind(point, point.detectors[0], seed=1)
     with tempfile.TemporaryDirectory() as folder, Store(Path(folder, "store")) as store, Runner(store, jobs) as runner:
-        runner.fulfil([Demand(warm_up, 600)])
+        runner.run([Request(warm_up, 600)])
         start, scores = time.perf_counter(), Scores()
-        for records in runner.fulfil([Demand(job, frames)])[0].chunks():
+        for records in runner.run([Request(job, frames)])[0].chunks():
             scores.add(records)
         return time.perf_counter() - start
 

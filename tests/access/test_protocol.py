@@ -4,11 +4,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import betainc
 
-from otfs_sim.access import scores, traffic
-from otfs_sim.access.protocol import simulate
-from otfs_sim.access.slots import perfect, textbook
+from otfs_sim.link.users import Users
 from otfs_sim.scenario.access import Access
-from otfs_sim.scenario.schema import Users
+from otfs_sim.studies.access import scores, traffic
+from otfs_sim.studies.access.protocol import simulate
+from otfs_sim.studies.access.slots import perfect, textbook
 
 
 def run(decide=perfect, preambles=54, seed=0, spread_db=0, **keys):

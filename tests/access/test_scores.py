@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from otfs_sim.access import scores
-from otfs_sim.access.protocol import simulate
-from otfs_sim.access.slots import perfect, textbook
 from otfs_sim.scenario.access import Access
+from otfs_sim.studies.access import scores
+from otfs_sim.studies.access.protocol import simulate
+from otfs_sim.studies.access.slots import perfect, textbook
 
 
 def trials(access, seeds, decide=textbook, preambles=54):

@@ -5,8 +5,8 @@ import re
 import pytest
 
 import otfs_sim
-from otfs_sim.access.jobs import AccessJob, TableJob
 from otfs_sim.scenario.load import load
+from otfs_sim.studies.access.jobs import AccessJob, TableJob
 from receiver.errors import InputError
 
 SMALL = {
@@ -72,7 +72,7 @@ def test_a_rerun_simulates_only_what_is_missing(tmp_path, monkeypatch):
     assert {"timeline.png", "delays.png", "timeline.csv", "delays.csv"} <= {path.name for path in tmp_path.iterdir()}
 
     blocks, run = [], AccessJob.run
-    monkeypatch.setattr("otfs_sim.access.plots.figures", lambda *_: {})  # drawing again is most of the time
+    monkeypatch.setattr("otfs_sim.report.plots.access.figures", lambda *_: {})  # drawing again is most of the time
     monkeypatch.setattr(TableJob, "run", lambda *_: pytest.fail("the table was stored"))
     monkeypatch.setattr(AccessJob, "run", lambda job, ready, block: blocks.append(block) or run(job, ready, block))
     assert otfs_sim.run(tmp_path / "scenario.toml", jobs=1, out=tmp_path).tables == first.tables
@@ -85,7 +85,7 @@ def test_a_rerun_simulates_only_what_is_missing(tmp_path, monkeypatch):
 def test_a_larger_table_does_not_rerun_the_receiver(tmp_path, monkeypatch):
     keys = {"access.decision": ["table", "receiver"], "access.devices": 20, "access.duration_s": 0.1}
     decisions, run = [], AccessJob.run
-    monkeypatch.setattr("otfs_sim.access.plots.figures", lambda *_: {})
+    monkeypatch.setattr("otfs_sim.report.plots.access.figures", lambda *_: {})
     monkeypatch.setattr(AccessJob, "run", lambda job, *rest: decisions.append(job.access.decision) or run(job, *rest))
     for frames in (10, 100):
         otfs_sim.run(SMALL, set=keys | {"access.table_frames": frames}, trials=1, jobs=1, out=tmp_path)

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from otfs_sim.access import sampling, table
-from otfs_sim.access.protocol import simulate
-from otfs_sim.access.slots import Slot
-from otfs_sim.access.surface import Surface
+from otfs_sim.link.users import Users
 from otfs_sim.scenario.access import Access
-from otfs_sim.scenario.schema import Users
+from otfs_sim.studies.access import sampling, table
+from otfs_sim.studies.access.protocol import simulate
+from otfs_sim.studies.access.slots import Slot
+from otfs_sim.studies.access.surface import Surface
 
 PREAMBLES = 64
 
@@ -36,11 +36,11 @@ def observe(access, decide, users, rng, stratum, frames):
 def strata(access, decide, users):
     more = partial(observe, access, decide, users, np.random.default_rng(0))
     firsts = {stratum: more(stratum, count) for stratum, count in sampling.first_frames(access, PREAMBLES).items()}
-    return {stratum: more(stratum, count) for stratum, count in sampling.all_frames(access, "sgl", firsts).items()}
+    return {stratum: more(stratum, count) for stratum, count in sampling.all_frames(access, False, firsts).items()}
 
 
 def measure(access, decide, users):
-    return table.Table.fit(np.concatenate([*strata(access, decide, users).values()]))
+    return table.RateTable.fit(np.concatenate([*strata(access, decide, users).values()]))
 
 
 def test_frames_go_to_the_loads_at_which_the_detector_gives_way():

@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 from scipy.special import j0
 
-from otfs_sim.link.channels import draw_paths
-from otfs_sim.scenario import spans
-from otfs_sim.scenario.profiles import PROFILES
+from otfs_sim.link.channels.profile import PROFILES
+from otfs_sim.link.frames import draw_paths
 
 # RMS delay spreads in ns: the standards' own figures, and what the normalised profiles are scaled to below.
 SPREADS = {"EPA": 43, "EVA": 357, "ETU": 991, "Veh-A": 370, "TDLA30": 30, "TDLB100": 100, "TDLC300": 300}
@@ -63,7 +62,7 @@ def test_offsets_are_common_to_a_user_and_reach_the_spans(rng, link):
     np.testing.assert_allclose(np.ptp(paths.delays, axis=1), 2.51 * 0.96)
     np.testing.assert_allclose([paths.dopplers.min(), paths.dopplers.max()], [-2, 2], atol=0.01)
     assert paths.delays.max() == pytest.approx(7.51 * 0.96, abs=0.01)
-    assert (spans.delay_span(shifted.settings), spans.doppler_span(shifted.settings)) == pytest.approx((7.51 * 0.96, 2))
+    assert shifted.window[:2] == pytest.approx((7.51 * 0.96, 2))
 
 
 def test_antennas_are_correlated_exponentially(rng, link):

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from otfs_sim.link import Link, Senders
-from otfs_sim.link.view import view
+from otfs_sim.reception.bases import grid_basis
+from otfs_sim.reception.view import view
 from receiver.arrays import energy
 
 SMALL = {"frame.delay_bins": 16, "frame.doppler_bins": 8, "preambles.count": 32, "users.active": 24}
@@ -17,7 +18,10 @@ def test_frames_have_the_stated_snr(link, sensing, meaning):
     values = {"link.sensing": sensing, "link.snr_db": 7, "link.snr_per": meaning, "users.power_spread_db": 10}
     cell = link({**SMALL, **values, "link.antennas": 2})
     frames = cell.draw(SEED, 500)
-    total, coefficient = (np.mean(np.abs(each) ** 2) for each in (frames.signal, frames.coefficients(cell.grid)))
+    total, coefficient = (
+        np.mean(np.abs(each) ** 2)
+        for each in (frames.signal, frames.coefficients(grid_basis(cell.settings.frame, cell.window)))
+    )
     signal = {"user": total / 24, "total": total, "coefficient": coefficient}[meaning]
     assert 10 * np.log10(signal / np.mean(np.abs(frames.y - frames.signal) ** 2)) == pytest.approx(7, abs=0.1)
 
@@ -64,7 +68,9 @@ def test_given_senders_replace_the_scenarios(link):
     frames = cell.draw(SEED, 3, Senders(np.array([2, 0]), np.array([5, 9]), np.array([100.0, 1.0])))
     assert np.argwhere(frames.active).tolist() == [[0, 9], [2, 5]]
     np.testing.assert_allclose(energy(frames.signal), [1, 0, 100], rtol=1e-4)
-    np.testing.assert_allclose(energy(frames.channels(cell.grid)), [1, 100], rtol=1e-4)
+    np.testing.assert_allclose(
+        energy(frames.channels(grid_basis(cell.settings.frame, cell.window))), [1, 100], rtol=1e-4
+    )
 
 
 def test_calibration_frames_are_not_the_scored_ones(point):

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from otfs_sim.link.preambles import random_like
+from otfs_sim.reception.bases import grid_basis
+from otfs_sim.reception.codebook import describe, random_like
 
 SMALL = {"frame.delay_bins": 16, "frame.doppler_bins": 8, "preambles.count": 12, "users.active": 2}
 PRIME = {"frame.delay_bins": 31, "frame.doppler_bins": 1, "channel.doppler_taps": 1, "users.active": 2}
@@ -16,7 +17,7 @@ def waveforms(link):
 @pytest.mark.parametrize("domain", ["delay-doppler", "time"])
 def test_the_report_matches_brute_force(link, family, domain):
     cell = link({**SMALL, "preambles.family": family, "preambles.domain": domain})
-    sent, report = waveforms(cell), cell.report()
+    sent, report = waveforms(cell), describe(cell)
     np.testing.assert_allclose(np.linalg.norm(sent, axis=1), 1, rtol=1e-5)
     ambiguity = [
         np.abs(sent.conj() @ (np.roll(sent, delay, 1) * np.exp(2j * np.pi * doppler * np.arange(128) / 128)).T)
@@ -37,13 +38,13 @@ def test_zadoff_chu_roots_meet_their_bound(link):
     index = np.arange(31)
     roots = np.exp(-1j * np.pi * np.outer(range(1, 31), index * (index + 1)) / 31) / 31**0.5
     np.testing.assert_allclose((roots.conj() @ waveforms(cell).T).real.max(axis=1), 1, rtol=1e-5)
-    assert cell.report()["cross_ambiguity"] == pytest.approx(31**-0.5, rel=1e-4)
+    assert describe(cell)["cross_ambiguity"] == pytest.approx(31**-0.5, rel=1e-4)
 
 
 def test_shifts_of_one_root_are_orthogonal_inside_the_window(link):
     cell = link({**PRIME, **ZADOFF_CHU, "preambles.count": 3, "preambles.shifts_per_root": 3})
     np.testing.assert_allclose(waveforms(cell)[1], np.roll(waveforms(cell)[0], 10), atol=1e-6)
-    assert cell.report()["cross_ambiguity"] < 1e-5
+    assert describe(cell)["cross_ambiguity"] < 1e-5
 
 
 def test_shifts_take_over_when_the_roots_run_out(link):
@@ -66,7 +67,7 @@ def test_a_file_is_used_at_unit_energy(link, rng, tmp_path):
 
 def test_shifts_stay_nearly_orthogonal_when_the_frame_is_not_prime(link):
     values = {"preambles.count": 64, "preambles.shifts_per_root": 64, "channel.doppler_taps": 1}
-    assert link({**ZADOFF_CHU, **values}).report()["cross_ambiguity"] < 3.01 / 1021  # three empty frequencies
+    assert describe(link({**ZADOFF_CHU, **values}))["cross_ambiguity"] < 3.01 / 1021  # three empty frequencies
 
 
 @pytest.mark.parametrize(
@@ -77,4 +78,7 @@ def test_shifts_stay_nearly_orthogonal_when_the_frame_is_not_prime(link):
 def test_a_file_is_trusted_only_if_it_looks_random(link, rng, tmp_path, spoil, expected):
     np.save(tmp_path / "own.npy", spoil(1j ** rng.integers(4, size=(12, 16, 8))))
     cell = link({**SMALL, "preambles.family": str(tmp_path / "own.npy")})
-    assert random_like(cell.settings.frame, cell.settings.preambles, cell.grid) is expected
+    assert (
+        random_like(cell.settings.frame, cell.settings.preambles, grid_basis(cell.settings.frame, cell.window))
+        is expected
+    )

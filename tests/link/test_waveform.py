@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from otfs_sim.link.channels import Paths, propagate
-from otfs_sim.link.waveform import demodulate, modulate
+from otfs_sim.link.paths import Paths, propagate
+from otfs_sim.link.waveforms.otfs import demodulate, modulate
 from receiver.arrays import complex_normal
 
 

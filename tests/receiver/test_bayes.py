@@ -4,8 +4,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from receiver import prepare
 from receiver.arrays import complex_normal, energy
-from receiver.catalog import prepare
 from receiver.denoisers import bayes
 from receiver.denoisers.bayes import Bayes
 from receiver.denoisers.ladder import DESIGN_RUNG, LADDER, rung_offsets, whitening

@@ -5,10 +5,10 @@ import pytest
 from scipy.special import gammainc, gammainccinv
 
 from receiver import SparseGroupLasso, amp, prepare, solve, state_evolution
-from receiver.activity import IdleLaw
+from receiver.activity.law import IdleLaw
 from receiver.arrays import energy
-from receiver.catalog import ALPHA_RANGES
-from receiver.tuning import recovery_limit
+from receiver.detectors.lasso import ALPHA_RANGES
+from receiver.evolution.tuning import recovery_limit
 
 
 def measure(prepared, cell, rng, frames):

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from receiver import prepare
 from receiver.arrays import energy
-from receiver.baselines import Oracle
-from receiver.catalog import prepare
+from receiver.detectors.oracle import Oracle
 
 
 @pytest.mark.parametrize("paths", [2, 8], ids=["sparse", "dense"])

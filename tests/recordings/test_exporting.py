@@ -4,7 +4,7 @@ import scipy.io
 import sigmf
 
 import otfs_sim
-from otfs_sim.recordings import exporting
+from otfs_sim.studies.recordings import exporting
 from receiver.errors import InputError
 
 

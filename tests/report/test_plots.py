@@ -3,8 +3,8 @@ import itertools
 import numpy as np
 import pytest
 
-from otfs_sim.link.records import record
 from otfs_sim.report.plots import curves, figures, frame_figure, save
+from otfs_sim.scoring.records import record
 from receiver.errors import InputError
 
 

@@ -2,6 +2,7 @@ import io
 
 from rich.console import Console
 
+from otfs_sim.report.study import STUDIES
 from otfs_sim.report.summary import summary
 from otfs_sim.report.terminal import table
 
@@ -21,9 +22,9 @@ ROW = {
 }
 
 
-def printed(rows, swept=()):
+def printed(rows, swept=(), study="curves"):
     text = io.StringIO()
-    Console(file=text, width=200).print(table(rows, swept))
+    Console(file=text, width=200).print(table(rows, swept, STUDIES[study].columns(rows)))
     assert max(len(line.rstrip()) for line in text.getvalue().splitlines()) <= 80
     return text.getvalue()
 
@@ -69,15 +70,17 @@ def test_prediction_access_and_capacity_rows():
     predicted = {"detector": "sgl", "trials": None, "predicted_p_miss": 0.25, "predicted_nmse_db": -3.0}
     assert printed([predicted]).split()[-3:] == ["sgl", "0.250", "-3.0"]
     access = {"detector": "textbook", "success": 0.3, "collision": 0.47, "transmissions": 3.2, "delay_ms": 76.0}
-    assert printed([access]).split()[-5:] == ["textbook", "0.300", "0.47", "3.20", "76.0"]
-    assert printed([{"detector": "sgl", "users": 20, "users_low": 18, "users_high": 23}]).split()[-4:] == [
+    assert printed([access], study="access").split()[-5:] == ["textbook", "0.300", "0.47", "3.20", "76.0"]
+    assert printed([{"detector": "sgl", "users": 20, "users_low": 18, "users_high": 23}], study="capacity").split()[
+        -4:
+    ] == [
         "20",
         "18",
         "to",
         "23",
     ]
     unmet = {"detector": "sgl", "snr_db": None, "snr_db_low": None, "snr_db_high": None, "limited_by": "range"}
-    assert "none†" in printed([unmet])
+    assert "none†" in printed([unmet], study="capacity")
 
 
 def test_the_summary_says_who_is_better_where():

@@ -6,8 +6,8 @@ import random
 import pytest
 
 import otfs_sim
+from receiver.detectors.kinds import KINDS
 from receiver.errors import InputError
-from receiver.options import OPTIONS
 
 
 def small_scenario(seed):
@@ -26,9 +26,9 @@ def small_scenario(seed):
             "speed_kmh": pick([0, 300]),
             "rays_per_tap": pick([1, 3]),
         }
-    kind = list(OPTIONS)[seed % len(OPTIONS)]
+    kind = list(KINDS)[seed % len(KINDS)]
     detector = {"refit": pick([False, False, True])}
-    if "solver" in OPTIONS[kind].model_fields:
+    if "solver" in KINDS[kind].options.model_fields:
         detector |= {"solver": pick(["amp", "plain-amp", "vamp", "ista", "fista"]), "iterations": pick([1, 12])}
     return {
         "frame": frame,
@@ -49,9 +49,7 @@ def small_scenario(seed):
 
 # Fitting a mixture takes seconds, so it gets one seed, and every other type three.
 SEEDS = [
-    seed
-    for seed in range(3 * len(OPTIONS))
-    if seed < len(OPTIONS) or "mixture" not in small_scenario(seed)["detectors"]
+    seed for seed in range(3 * len(KINDS)) if seed < len(KINDS) or "mixture" not in small_scenario(seed)["detectors"]
 ]
 
 

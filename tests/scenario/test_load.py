@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 import scipy.io
 
+from otfs_sim.link.channels.channel import OwnProfile
+from otfs_sim.link.settings import LinkSettings
 from otfs_sim.scenario import names
 from otfs_sim.scenario.load import load
-from otfs_sim.scenario.schema import LinkSettings, OwnProfile
 from receiver.errors import InputError
 
 PLUGIN = "raise SystemExit('loading a scenario must not run this')\ndef denoise(r, tau, table=None): return r\n"
@@ -76,9 +77,9 @@ def test_lists_advance_together_until_one_is_pinned():
 
 def test_a_detectors_sweep_leaves_the_others_alone():
     first, second = load({}, detectors=["sgl", "lasso"], set=["detectors.sgl.alpha_element=1,2"]).points
-    assert [point.detectors[0].options for point in (first, second)] == [{"alpha_element": 1}, {"alpha_element": 2}]
-    assert first.detectors[0].fingerprint() != second.detectors[0].fingerprint()
-    assert first.detectors[1].fingerprint() == second.detectors[1].fingerprint()
+    assert [point.detectors[0].options.alpha_element for point in (first, second)] == [1, 2]
+    assert first.detectors[0].identity != second.detectors[0].identity
+    assert first.detectors[1].identity == second.detectors[1].identity
 
 
 def test_what_is_nested_deeper_is_literal():
@@ -86,18 +87,20 @@ def test_what_is_nested_deeper_is_literal():
     scenario = load({"channel": {"model": {"delays_ns": [0, 300], "powers_db": [0, -3]}}, "detectors": {"a": kernel}})
     [point] = scenario.points
     assert scenario.swept == () and point.link.channel.model == OwnProfile(delays_ns=(0, 300), powers_db=(0, -3))
-    assert point.detectors[0].options == {"kernel": [0.25, 0.5], "gain": {"tune": [0, 2]}, "note": "1:3"}
+    assert point.detectors[0].options.model_extra == {"kernel": [0.25, 0.5], "gain": {"tune": [0, 2]}, "note": "1:3"}
 
 
 def test_choosing_and_adding_detectors(tmp_path):
     (tmp_path / "mine.py").write_text(PLUGIN)
     assert labels(load("massive-access", detectors=["Bayes", "LASSO"])) == ["bayes", "lasso"]
-    assert load("paper-fig2", detectors="lasso").points[0].detectors[0].options["alpha_element"] == 1
+    assert load("paper-fig2", detectors="lasso").points[0].detectors[0].options.alpha_element == 1
     assert labels(load({}, add_detectors=[lambda r, tau: r, lambda r, tau: -r])) == ["sgl", "lambda", "lambda-2"]
     assert labels(load({}, detectors={"slow": {"type": "sgl", "solver": "ista"}, "b": "bayes"})) == ["slow", "b"]
     assert labels(load({}, detectors="new", set=["detectors.new.type=lasso"])) == ["new"]
     added = load({}, add_detectors=f"{tmp_path}/mine.py:denoise", set=["detectors.denoise.gain=2"])
-    assert labels(added) == ["sgl", "mine.py:denoise"] and added.points[0].detectors[1].options == {"gain": 2}
+    assert labels(added) == ["sgl", "mine.py:denoise"] and added.points[0].detectors[1].options.model_extra == {
+        "gain": 2
+    }
 
 
 def test_assume_changes_only_what_a_detector_is_prepared_for():
@@ -133,7 +136,7 @@ def test_files_count_by_their_contents_and_are_found_from_any_folder(tmp_path, m
     monkeypatch.chdir(tmp_path)
     first = load("a/s.toml")
     assert first.points[0].link.preambles.count == 30
-    assert first.points[0].detectors[0].options == {"table": str(tmp_path / "a" / "table.txt")}
+    assert first.points[0].detectors[0].options.model_extra == {"table": str(tmp_path / "a" / "table.txt")}
     Path("resolved.toml").write_text(first.toml)
     scipy.io.savemat("codebook.mat", {"P": codebook})
     for same in (load("b/s.toml"), load("resolved.toml"), load("b/s.toml", set=["preambles.family=codebook.mat"])):

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from otfs_sim.scenario import memory
+from otfs_sim.reception import memory
 from otfs_sim.scenario.keys import KNOWN, dotted
 from otfs_sim.scenario.load import load
 from receiver.errors import InputError
@@ -121,8 +121,8 @@ def test_a_file_that_is_not_toml(tmp_path, contents, words):
 @pytest.mark.parametrize(
     ("key", "array", "words"),
     [
-        ("preambles.family", np.ones((256, 16, 64)), "256×16×64 array, but .* 256×64×16"),
-        ("preambles.family", np.ones(7), "holds a 7 array"),
+        ("preambles.family", np.ones((256, 16, 64)), "256×16×64 does not fit .*count, 64, 16"),
+        ("preambles.family", np.ones(7), "7 does not fit"),
         ("preambles.family", np.arange(3)[:, None, None] * np.ones((64, 16)), "preamble 0 .* all zeros"),
         ("preambles.family", np.full((2, 2, 2), np.nan), "NaN"),
         ("preambles.family", np.array([{}]), "array.npy"),

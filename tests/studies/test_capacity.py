@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import otfs_sim
+from otfs_sim.engine.runner import Runner
+from otfs_sim.engine.store import Store
 from otfs_sim.studies.capacity import last_within
-from otfs_sim.studies.runner import Runner
-from otfs_sim.studies.store import Store
 from receiver.errors import InputError
 
 
@@ -22,7 +22,7 @@ def test_the_search_finds_any_edge_from_any_start_in_few_probes(edge, start, str
         return step
 
     with Store() as store, Runner(store, jobs=1) as runner:
-        assert runner.pursue([last_within(edge, rate, range(1, 257), start, stride)], "") == [min(max(edge, 0), 256)]
+        assert runner.run_plans([last_within(edge, rate, range(1, 257), start, stride)], "") == [min(max(edge, 0), 256)]
     assert len(probes) == len(set(probes)) <= 17
 
 

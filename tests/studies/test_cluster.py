@@ -56,7 +56,7 @@ def silent_address(request):
 
 
 def test_an_unreachable_scheduler_is_named(tiny, silent_address, monkeypatch):
-    monkeypatch.setattr("otfs_sim.studies.workers.CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("otfs_sim.engine.workers.CONNECT_SECONDS", 0.3)
     with pytest.raises(InputError, match=silent_address):
         otfs_sim.run(tiny, scheduler=silent_address)
 

@@ -1,10 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import otfs_sim
 from otfs_sim.link import Link
-from otfs_sim.link.prepared import prepare
 from otfs_sim.scenario.load import load
+from otfs_sim.scoring.scorer import prepare
+from receiver.detectors.kinds import KINDS
 from receiver.errors import InputError
 
 
@@ -67,7 +70,9 @@ def test_a_floor_needs_a_curve(tiny):
 
 def test_predict_fills_only_predictions_and_prepares_no_baseline(tiny, monkeypatch):
     simulated = run(tiny).rows[0]
-    monkeypatch.setattr("receiver.catalog.prepare_baseline", lambda *_: pytest.fail("a baseline was prepared"))
+    monkeypatch.setitem(
+        KINDS, "correlator", replace(KINDS["correlator"], fit=lambda *_: pytest.fail("it was prepared"))
+    )
     results = otfs_sim.predict(tiny, add_detectors="correlator", jobs=1)
     lasso, correlator = ({key for key, cell in row.items() if cell is not None} for row in results.rows)
     assert lasso == {"detector", "predicted_p_miss", "predicted_p_false_alarm", "predicted_nmse_db", "alpha_element"}

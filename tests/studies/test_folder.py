@@ -7,8 +7,8 @@ import tomli_w
 
 import otfs_sim
 from otfs_sim.cli import main
-from otfs_sim.folder import Folder
 from otfs_sim.report import csv
+from otfs_sim.report.folder import Folder
 from otfs_sim.studies.jobs import LinkJob
 from receiver.errors import InputError
 
@@ -48,10 +48,10 @@ def test_a_finished_study_computes_and_draws_nothing_but_can_be_redrawn_and_over
     files = {path.name for path in (tmp_path / "out").iterdir()}
     assert {"results.csv", "trace.csv", "roc.csv", "scenario.toml", "misses.png", "frame.png"} <= files
     with monkeypatch.context() as patch:
-        patch.setattr("otfs_sim.folder.draw", lambda *_: pytest.fail("drawn again"))
-        patch.setattr("otfs_sim.studies.workers.Pool.submit", lambda *_: pytest.fail("a worker was started"))
+        patch.setattr("otfs_sim.report.folder.draw", lambda *_: pytest.fail("drawn again"))
+        patch.setattr("otfs_sim.engine.workers.Pool.submit", lambda *_: pytest.fail("a worker was started"))
         assert run(jobs=2) == first
-        patch.setattr("otfs_sim.folder.draw", lambda *_: [])
+        patch.setattr("otfs_sim.report.folder.draw", lambda *_: [])
         run(out="other", seed=2)
     drawn = {path.name: path.read_text() for path in otfs_sim.plot("out", "other", format="svg")}
     assert "other" in drawn["misses.svg"]
@@ -131,7 +131,7 @@ class TestWithoutPlots:
         before = [file.read_bytes() for file in files]
         assert "predicted" in str(otfs_sim.predict(tiny, out="out", jobs=1).folder)
         found = otfs_sim.capacity(tiny, miss=0.2, out="out", jobs=1)
-        assert Folder(tmp_path / "out", capacity=True).read().rows == found.rows
+        assert Folder(tmp_path / "out", "capacity").read().rows == found.rows
         assert [file.read_bytes() for file in files] == before
 
     def test_only_runs_of_the_same_sweep_are_overlaid(self, run):

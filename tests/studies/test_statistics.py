@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from otfs_sim.link.records import THRESHOLDS, records
+from otfs_sim.scoring.records import THRESHOLDS, records
 from otfs_sim.studies.roc import Roc
 from otfs_sim.studies.statistics import Interval, Ratio
 

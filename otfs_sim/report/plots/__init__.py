@@ -8,12 +8,13 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
-from otfs_sim.report.files import replace
+from otfs_sim.files.outputs import write_whole
 from otfs_sim.report.plots import style
 from otfs_sim.report.plots.curves import curves
 from otfs_sim.report.plots.frame import frame_figure
 from otfs_sim.report.plots.phase import phase_figure
-from otfs_sim.report.rows import Row, Tables, distinct, failures_differ, grouped
+from otfs_sim.report.rows import distinct, failures_differ, grouped
+from otfs_sim.studies.rows import Row, Tables
 from receiver.errors import InputError, suggestion
 
 __all__ = ["FORMATS", "curves", "figures", "frame_figure", "save", "style"]
@@ -72,5 +73,5 @@ def save(figures: Mapping[str, Figure], folder: Path, format: str = "png") -> li
         image = io.BytesIO()
         with matplotlib.rc_context({"pdf.fonttype": 42}):  # publishers refuse the default Type 3 fonts
             figure.savefig(image, format=format, dpi=150, **options)
-        replace(path, image.getvalue())
+        write_whole(path, image.getvalue())
     return paths

@@ -13,7 +13,8 @@ from matplotlib.ticker import MaxNLocator
 
 from otfs_sim.report.plots import style
 from otfs_sim.report.plots.layout import Curve, abscissa, arrange, is_numeric
-from otfs_sim.report.rows import Row, distinct, thinned
+from otfs_sim.report.rows import distinct, thinned
+from otfs_sim.studies.rows import Row
 from receiver.arrays import Array
 
 _BOUND: dict[str, Any] = {"marker": "v", "markersize": 6, "fillstyle": "none", "linestyle": "none"}

@@ -9,20 +9,20 @@ from otfs_sim.report.plots import style
 from receiver.arrays import Array
 
 
-def frame_figure(picture: Array | np.void, title: str) -> Figure:
-    """From a picture record. A recording's may lack `truth` and `active`."""
+def frame_figure(picture: Array | np.void, title: str, active: Array | None = None) -> Figure:
+    """From a picture record. A recording's has no truth, though `active` may be known, and a plain matrix's no maps."""
     record = picture[0] if picture.ndim else picture
     fields = record.dtype.names or ()
     maps = {name: record[field] for name, field in (("True", "truth"), ("Estimated", "estimate")) if field in fields}
-    users = len(record["preambles"])
+    users = len(record["preambles"]) if maps else 0
     rows = len(maps) if users else 0
     figure = Figure(figsize=(8, 2.6 + 1.7 * rows), layout="constrained")
     figure.suptitle(style.text(title, 90), fontsize=10)
     grid = figure.add_gridspec(rows + 1, max(users, 1), height_ratios=[1] * rows + [1.15])
 
-    peak = max(magnitudes.max(initial=0) for magnitudes in maps.values()) or 1
-    extent = (*_reach(record["doppler_hz"]), *_reach(record["delay_us"]))
+    peak = max((magnitudes.max(initial=0) for magnitudes in maps.values()), default=0) or 1
     for row, (name, magnitudes) in enumerate(maps.items()):
+        extent = (*_reach(record["doppler_hz"]), *_reach(record["delay_us"]))
         for user, preamble in enumerate(record["preambles"]):
             axes = figure.add_subplot(grid[row, user])
             image = axes.imshow(
@@ -42,7 +42,7 @@ def frame_figure(picture: Array | np.void, title: str) -> Figure:
         figure.colorbar(image, ax=figure.axes, label="Magnitude", aspect=30, pad=0.02).ax.tick_params(labelsize=8)
 
     axes = figure.add_subplot(grid[-1, :])
-    _scores(axes, record["score"], record["active"] if "active" in fields else None, float(record["threshold"]))
+    _scores(axes, record["score"], record["active"] if "active" in fields else active, float(record["threshold"]))
     style.legend(figure, list(zip(*axes.get_legend_handles_labels(), strict=True)))
     return figure
 

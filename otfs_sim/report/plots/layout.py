@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 from matplotlib import colormaps
 
 from otfs_sim.report.plots.style import MARKERS, Look, text
-from otfs_sim.report.rows import Row, distinct, grouped, short_names, thinned
+from otfs_sim.report.rows import distinct, grouped, short_names, thinned
+from otfs_sim.studies.rows import Row
 
 MOST_CURVES = 8
 """In one panel, where they are told apart by more than a ramp of colour."""

@@ -9,7 +9,8 @@ from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 
 from otfs_sim.report.plots import style
-from otfs_sim.report.rows import Row, distinct, grouped
+from otfs_sim.report.rows import distinct, grouped
+from otfs_sim.studies.rows import Row
 from receiver.arrays import Array
 
 

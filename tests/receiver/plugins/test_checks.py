@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from receiver import InputError, Plugin
-from receiver.plugins import precheck
+from receiver.plugins.checks import precheck
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -3,7 +3,7 @@ import pytest
 
 from receiver import Output, Plugin, SparseGroupLasso
 from receiver.arrays import complex_normal
-from receiver.plugins.preparation import Recipe
+from receiver.plugins.recipe import Recipe
 
 
 def adapt(function, **options):

@@ -1,0 +1,162 @@
+"""The link as one detector sees it: a basis, an operator, and what it may know beforehand."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from otfs_sim.link.channels.channel import Channel
+from otfs_sim.link.frames import MATRIX, PREPARATION, Frames, Link, draw_paths, substream
+from otfs_sim.link.preambles import RANDOM_FAMILIES, Preambles
+from otfs_sim.link.settings import LinkSettings
+from otfs_sim.link.users import draw_powers, draw_sharers, mean_load, superpose
+from otfs_sim.link.waveforms.frame import Frame, codebook
+from otfs_sim.link.window import Window
+from otfs_sim.reception import timing
+from otfs_sim.reception.bases import Basis, GridBasis, ProlateBasis, complete_basis, grid_basis, prolate_basis
+from otfs_sim.reception.codebook import random_like
+from otfs_sim.reception.operators import otfs_operator
+from otfs_sim.reception.samples import sampled_channels
+from otfs_sim.reception.settings import DetectorSettings, Requirements
+from receiver.arrays import Array, energy
+from receiver.model import Batch, Cell, Operator
+from receiver.operators.gaussian import GaussianOperator
+
+COVARIANCE_DRAWS = 20_000
+LEAKAGE_DRAWS = 1_000
+USERS_AT_ONCE = 2**14
+WHITENED_ANTENNAS = 2
+
+
+def known_channels(settings: LinkSettings, basis: Basis, rng: np.random.Generator, count: int) -> Array:
+    """(count, S): one user's channel at one antenna. A file of samples gives no more than it holds."""
+    if settings.channel.samples:
+        return rng.permutation(sampled_channels(settings.channel.samples, basis))[:count]
+    channels = np.empty((count, math.prod(basis.layout)), np.complex64)
+    for part in np.array_split(channels, 1 + count * getattr(settings.channel, "rays_per_tap", 1) // USERS_AT_ONCE):
+        part[:] = basis.project(draw_paths(rng, settings, np.ones(len(part)), 1))[..., 0]
+    return channels
+
+
+def untruncated_basis(detector: DetectorSettings, detection: Requirements) -> Basis:
+    """The detector's basis as it is without noise. It depends on the frame and the channel's statistics alone."""
+    assumed, window = detector.assumed, detection.window(detector.assumed)
+    if detector.basis == "grid":
+        return grid_basis(assumed.frame, window)
+    return _eigenbasis(assumed.frame, assumed.channel, window)
+
+
+@lru_cache(maxsize=4)
+def _eigenbasis(frame: Frame, channel: Channel, window: Window) -> ProlateBasis:
+    basis, settings = prolate_basis(frame.samples, window), LinkSettings(frame=frame, channel=channel)
+    return basis.rotated(known_channels(settings, basis, np.random.default_rng(0), COVARIANCE_DRAWS)).truncated(0)
+
+
+@lru_cache(maxsize=2)
+def _shared_operator(frame: Frame, preambles: Preambles, basis: Basis) -> Operator:
+    return otfs_operator(codebook(frame, preambles), basis)
+
+
+@dataclass(frozen=True)
+class View:
+    link: Link
+    assumed: Link
+    """The link that the detector is prepared for."""
+    basis: Basis
+    window: Window
+
+    def operator(self, frames: Frames | None = None) -> Operator:
+        """The sensing matrix of these frames."""
+        settings = self.link.settings
+        if settings.frame.physical:
+            return _shared_operator(settings.frame, settings.preambles, self.basis)
+        assert frames is not None, "a Gaussian matrix belongs to its frame"
+        x = frames.coefficients(self.basis)
+        seeds = [substream(frames.seed, MATRIX, frame) for frame in range(len(frames))]
+        shape = settings.frame.samples, x.shape[1], x.shape[2]
+        return GaussianOperator.draw(seeds, shape, x, frames.signal, self.link.noise_power)
+
+    @property
+    def cell(self) -> Cell:
+        settings, on_grid = self.assumed.settings, isinstance(self.basis, GridBasis)
+        return Cell(
+            samples=settings.frame.samples,
+            groups=settings.preambles.count,
+            layout=self.basis.layout,
+            antennas=settings.link.antennas,
+            load=mean_load(settings.users, settings.preambles.count),
+            noise_power=self.assumed.noise_power,
+            draw=self._draw,
+            channels=self._channels,
+            frames=self._frames,
+            leakage=self._leakage(),
+            random_like=self._follows_idle_law(),
+            delays=np.array(self.window.delays if on_grid else []),
+            dopplers=np.array(self.window.dopplers if on_grid else []),
+        )
+
+    @property
+    def predictable(self) -> bool:
+        """Whether state evolution describes this link."""
+        settings = self.link.settings
+        random = settings.preambles.family in RANDOM_FAMILIES
+        matrix_fits = not settings.frame.physical or (settings.channel.on_grid and random)
+        return matrix_fits and settings.users.arrivals == "fixed" and self.assumed == self.link
+
+    @property
+    def lattice(self) -> timing.Lattice:
+        return timing.lattice(self.window)
+
+    def strongest_path(self, estimates: Array) -> tuple[Array, Array]:
+        """(n, S, p) -> delay in µs and Doppler in Hz."""
+        frame = self.link.settings.frame
+        delays, dopplers = timing.strongest_path(estimates, self.basis, self.lattice)
+        return delays * frame.delay_bin_us, dopplers * frame.doppler_bin_hz
+
+    def _follows_idle_law(self) -> bool:
+        settings, antennas = self.assumed.settings, self.assumed.settings.link.antennas
+        if not settings.frame.physical:
+            return True
+        # Users' paths correlate the antennas, and whitening can undo that only for a few, given enough samples.
+        entries = antennas * math.prod(self.basis.layout)
+        whitened = antennas == 1 or (antennas <= WHITENED_ANTENNAS and 3 * entries <= settings.frame.samples)
+        return whitened and random_like(settings.frame, settings.preambles, grid_basis(settings.frame, settings.window))
+
+    def _draw(self, rng: np.random.Generator, count: int) -> Array:
+        settings = self.assumed.settings
+        slots = np.repeat(np.arange(count), draw_sharers(rng, settings.users, settings.preambles.count, count))
+        paths = draw_paths(rng, settings, draw_powers(rng, settings.users, len(slots)), settings.link.antennas)
+        return superpose(self.basis.project(paths), slots, count)
+
+    def _channels(self, rng: np.random.Generator, count: int) -> Array:
+        channels = known_channels(self.assumed.settings, self.basis, rng, count)
+        return np.resize(channels, (count, math.prod(self.basis.layout)))
+
+    def _frames(self, rng: np.random.Generator) -> Batch:
+        seed = np.random.SeedSequence(rng.integers(2**63), spawn_key=(PREPARATION,))
+        link, groups = self.assumed, self.assumed.settings.preambles.count
+        if mean_load(link.settings.users, groups) > groups - 0.1:  # a threshold needs some idle preambles
+            link = Link(link.settings.replace({"users.active": groups - max(1, groups // 10)}))
+        frames = link.draw(seed, link.block_size)
+        operator = replace(self, link=link).operator(frames)
+        return Batch(operator, frames.y, frames.coefficients(self.basis), frames.active)
+
+    def _leakage(self) -> float:
+        settings, complete = self.assumed.settings, complete_basis(self.assumed.settings)
+        if self.basis == complete:
+            return 0.0
+        paths = draw_paths(np.random.default_rng(0), settings, np.ones(LEAKAGE_DRAWS), 1)
+        lost = 1 - energy(self.basis.project(paths)).sum() / energy(complete.project(paths)).sum()
+        sharers = (
+            settings.users.active / mean_load(settings.users, settings.preambles.count) if settings.users.active else 1
+        )
+        return max(float(lost), 0.0) * sharers * settings.link.antennas
+
+
+def view(link: Link, detector: DetectorSettings, detection: Requirements, full_basis: Basis | None = None) -> View:
+    """`full_basis` is the untruncated basis that a prior was learned in."""
+    assumed, basis = Link(detector.assumed), full_basis or untruncated_basis(detector, detection)
+    if isinstance(basis, ProlateBasis):
+        basis = basis.truncated(assumed.noise_power * detector.assumed.frame.samples)
+    return View(link, assumed, basis, detection.window(detector.assumed))

@@ -1,0 +1,89 @@
+"""What a study returns: tables that print, plot and turn into pandas frames."""
+
+import io
+from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich.console import Console, Group
+from rich.text import Text
+
+from otfs_sim.report import summary, terminal
+from otfs_sim.report.study import STUDIES
+from otfs_sim.studies.rows import Row, Tables
+from receiver.errors import InputError, suggestion
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, repr=False)
+class Results:
+    """The tables of a run, a prediction or a capacity search. Print it to see the main one."""
+
+    tables: Tables
+    """Rows by name: "results", "trace", "roc", "comparison", "capacity" and others. None is an undefined value."""
+    swept: tuple[str, ...]
+    """The dotted keys that vary from point to point."""
+    false_alarm: float | None = None
+    """The target, if every point has the same one."""
+    picture: "tuple[np.void, str] | None" = field(default=None, compare=False)
+    """One frame's channels and scores, and a title."""
+    folder: Path | None = None
+    """Where the files were written, if anywhere."""
+    notes: tuple[str, ...] = ()
+    study: str = "curves"
+    """Or "capacity", or "access"."""
+
+    @property
+    def rows(self) -> list[Row]:
+        """The main table: a row for each point and detector."""
+        return self.tables[STUDIES[self.study].table]
+
+    def to_pandas(self, table: str | None = None) -> "pd.DataFrame":
+        """The main table, or the one named. Undefined values are NaN."""
+        import pandas as pd
+
+        if table is not None and table not in self.tables:
+            raise InputError(f"these results have no table {table}; {suggestion(table, self.tables)}")
+        rows = self.rows if table is None else self.tables[table]
+        return pd.DataFrame(
+            [{key: float("nan") if cell is None else cell for key, cell in row.items()} for row in rows]
+        )
+
+    def plot(self) -> "dict[str, Figure]":
+        """Matplotlib figures by name, to show, restyle or `savefig`."""
+        from otfs_sim.report import plots
+
+        figures = import_module(STUDIES[self.study].plots).figures(self.tables, self.swept, self.false_alarm)
+        return figures | ({"frame": plots.frame_figure(*self.picture)} if self.picture else {})
+
+    def __rich__(self) -> Group:
+        lines = [
+            *summary.summary(self.tables.get("comparison", []), self.swept),
+            *_codebook(self.tables.get("codebook", [])),
+            *self.notes,
+            *([f"Saved in {self.folder}"] if self.folder else []),
+        ]
+        return Group(terminal.table(self.rows, self.swept, STUDIES[self.study].columns(self.rows)), *map(Text, lines))
+
+    def __repr__(self) -> str:
+        text = io.StringIO()
+        Console(file=text, width=160, force_jupyter=False, color_system=None).print(self)
+        return text.getvalue().rstrip()
+
+
+def _codebook(rows: list[Row]) -> list[str]:
+    def span(column: str) -> str:
+        low, high = (f"{extreme(row[column] for row in rows):.3g}" for extreme in (min, max))
+        return low if low == high else f"{low} to {high}"
+
+    if not rows:
+        return []
+    return [
+        f"Preambles: peak-to-average power {span('papr_db')} dB, worst cross-ambiguity {span('cross_ambiguity')}, "
+        f"cyclic prefix {span('prefix_samples')} samples ({span('prefix_us')} µs)."
+    ]

@@ -1,0 +1,106 @@
+"""A simulation boiled down to one record, and records to the rows of the output tables."""
+
+import math
+
+import numpy as np
+
+from otfs_sim.scenario.access import Access
+from otfs_sim.studies.access.protocol import History
+from otfs_sim.studies.rows import Row
+from otfs_sim.studies.statistics import TAIL, Interval, Ratio
+from receiver.arrays import Array
+
+DELAYS_MS = 10 ** (np.arange(-3 * 40, 10 * 40) / 40)
+"""Where the distribution of delay is kept: 40 points a decade, over all that the settings allow."""
+
+BINS = 128
+EVENTS = ("arrivals", "successes", "failures")
+COUNTS = ("offered", "collided", "granted", "wasted")
+
+RECORD = np.dtype(
+    [(name, np.int64) for name in ("devices", "succeeded", "unfinished", "transmissions", *COUNTS)]
+    + [(name, np.float64) for name in ("delay_ms", "delay_p99_ms", "lasted_ms", "bin_ms")]
+    + [("delays", np.int32, DELAYS_MS.shape), ("events", np.int32, (len(EVENTS), BINS))]
+)
+"""`transmissions` and `delay_ms` are sums over the devices that got in. `delays` and `events` are histograms."""
+
+
+def record(history: History, access: Access) -> Array:
+    """One `RECORD`, as an array of length 1."""
+    through, finished = history.succeeded, np.isfinite(history.ended)
+    delays = (history.ended - history.started)[through]
+    # Widths differ by powers of two, so that trials of different lengths can share the widest.
+    slots_a_bin = max(history.lasted_ms / access.slot_ms / (BINS - 1), 1)
+    bin_ms = access.slot_ms * 2 ** math.ceil(math.log2(slots_a_bin))
+    times = history.arrived, history.ended[through], history.ended[finished & ~through]
+    fields = {
+        "devices": len(through),
+        "succeeded": through.sum(),
+        "unfinished": (~finished).sum(),
+        "transmissions": history.transmissions[through].sum(),
+        **{name: history.counts[name] for name in COUNTS},
+        "delay_ms": delays.sum(),
+        "delay_p99_ms": np.quantile(delays, 0.99) if len(delays) else 0,
+        "lasted_ms": history.lasted_ms,
+        "bin_ms": bin_ms,
+        "delays": np.bincount(DELAYS_MS.searchsorted(delays), minlength=len(DELAYS_MS)),
+        "events": [np.bincount((time / bin_ms).astype(int), minlength=BINS) for time in times],
+    }
+    return np.array([tuple(fields[name] for name in RECORD.names or ())], RECORD)
+
+
+def results(records: Array) -> list[Row]:
+    through = records["succeeded"]
+
+    def ratio(name: str, over: str) -> Ratio:
+        return Ratio().add(records[name], records[over])
+
+    scores = {
+        "success": _share(ratio("succeeded", "devices")),
+        "collision": _share(ratio("collided", "offered")),
+        "transmissions": _mean(ratio("transmissions", "succeeded"), least=1),
+        "delay_ms": _mean(ratio("delay_ms", "succeeded")),
+        "delay_p99_ms": _mean(Ratio().add(records["delay_p99_ms"], through > 0)),
+        "wasted_grants": _share(ratio("wasted", "granted")),
+    }
+    columns = {key: value for name, score in scores.items() for key, value in score.columns(name).items()}
+    return [{"trials": len(records), **columns, "unfinished": ratio("unfinished", "devices").value}]
+
+
+def timeline(records: Array) -> list[Row]:
+    """Means over the trials, for bins that end at `time_s`: events a second, and the devices still trying."""
+    bin_ms = float(records["bin_ms"].max())
+    events = np.zeros((BINS, len(EVENTS)))
+    for trial in records:
+        np.add.at(events, np.arange(BINS) // round(bin_ms / trial["bin_ms"]), trial["events"].T)
+    backlog = np.cumsum(events @ (1, -1, -1)) / len(records)
+    rates = events / len(records) / (bin_ms / 1000)
+    return [
+        {
+            "time_s": (index + 1) * bin_ms / 1000,
+            **{f"{name}_per_s": float(rate) for name, rate in zip(EVENTS, rates[index], strict=True)},
+            "backlog": float(backlog[index]),
+        }
+        for index in range(math.ceil(records["lasted_ms"].max() / bin_ms + 1e-9))
+    ]
+
+
+def delays(records: Array) -> list[Row]:
+    """The share of the devices that got in whose delay was at most `delay_ms`."""
+    seen = np.flatnonzero(records["delays"].any(axis=0))
+    within = Ratio().add(records["delays"].cumsum(axis=1), records["succeeded"])
+    span = range(max(seen[0] - 1, 0), seen[-1] + 1) if len(seen) else ()
+    return [{"delay_ms": float(DELAYS_MS[index]), **_share(within[index]).columns("share")} for index in span]
+
+
+def _share(ratio: Ratio) -> Interval:
+    """A rate. Where it never varied, the limit takes each device or preamble as a draw of its own."""
+    if ratio.value not in (0, 1):
+        return ratio.rate()
+    margin = 1 - TAIL ** (1 / ratio.denominator)
+    return Interval(1.0, 1 - margin, 1.0) if ratio.value else Interval(0.0, 0.0, margin)
+
+
+def _mean(ratio: Ratio, least: float = 0.0) -> Interval:
+    mean = ratio.mean()
+    return mean if mean.low is None else mean._replace(low=max(mean.low, least))

@@ -1,0 +1,128 @@
+"""Which point of a scenario is exported, and which a recording's receiver is prepared for."""
+
+import shlex
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from otfs_sim.link import Link
+from otfs_sim.link.section import UserArray
+from otfs_sim.link.settings import LinkSettings
+from otfs_sim.link.waveforms.frame import unit_spectra
+from otfs_sim.reception import memory
+from otfs_sim.scenario.points import Point, Scenario
+from otfs_sim.scenario.references import OptionFile
+from receiver.arrays import Array
+from receiver.errors import InputError
+
+LOAD_KEYS, SNR_KEYS = {"users.active", "users.load"}, {"link.snr_db", "link.snr_per"}
+DESIGN_SAMPLES_PER_USER = 25
+DESIGN_SNR_DB = 0.0
+"""Per user. Higher ones detect no better, and make the prolate basis larger and slower."""
+
+
+def set_options(values: Mapping[str, Any]) -> str:
+    return " ".join(f"--set {shlex.quote(f'{key}={value}')}" for key, value in values.items())
+
+
+def _refuse_access(scenario: Scenario) -> None:
+    if scenario.points[0].access:
+        raise InputError(f"recordings are frames of a link, and {scenario.name} has an [access] table")
+
+
+def _varied(scenario: Scenario) -> set[str]:
+    """A list of one value sweeps nothing."""
+    return {key for key in scenario.swept if len({point.values[key] for point in scenario.points}) > 1}
+
+
+def _swept(scenario: Scenario, *tables: str) -> dict[str, Any]:
+    """The swept keys of these tables, each with its first value."""
+    keys = [key for key in _varied(scenario) if key.partition(".")[0] in tables]
+    return {key: value for key, value in scenario.points[0].values.items() if key in keys}
+
+
+def exported_link(scenario: Scenario) -> Link:
+    _refuse_access(scenario)
+    settings, values = scenario.points[0].link, _swept(scenario, *LinkSettings.model_fields)
+    reasons = [f"sweeps {', '.join(values)}"] if values else []
+    if not settings.frame.physical:
+        values["link.sensing"] = "otfs"
+        reasons.append("has Gaussian sensing, which has no waveform")
+    if values:
+        raise InputError(
+            f"export writes one point with OTFS sensing, but {scenario.name} {' and '.join(reasons)}. "
+            f"Add, for example: {set_options(values)}"
+        )
+    return Link(settings)
+
+
+def design_point(scenario: Scenario, own_preambles: bool) -> tuple[Point, list[str]]:
+    """One point with one detector, and a note of what was chosen. A swept load or SNR gives way to a fixed one."""
+    _refuse_access(scenario)
+    if unknown := _swept(scenario, "frame", *([] if own_preambles else ["preambles"])):
+        raise InputError(
+            f"{scenario.name} sweeps {', '.join(unknown)}, so say which the recording has, for example: "
+            + set_options(unknown)
+        )
+    # The widest channel covers the others.
+    point = max(scenario.points, key=lambda point: point.link.window.bins)
+    varied = _varied(scenario)
+    guessed = varied - LOAD_KEYS - SNR_KEYS - {"link.antennas", "link.sensing"}
+    chosen = {key: value for key, value in point.values.items() if key in guessed}
+    design: dict[str, Any] = {"link.sensing": "otfs"}
+    if varied & LOAD_KEYS:
+        users = point.link.frame.samples // DESIGN_SAMPLES_PER_USER
+        design["users.active"] = max(1, min(users, point.link.preambles.count // 4))
+    if varied & SNR_KEYS:
+        design |= {"link.snr_db": DESIGN_SNR_DB, "link.snr_per": "user"}
+    if point.detectors[0].kind.told:
+        raise InputError("the oracle must be told who is active and the noise power: choose another --detector")
+    notes = [f"Of the sweep, {set_options(chosen)} is assumed."] if chosen else []
+    return _changed(point, design), notes
+
+
+def fitted(point: Point, antennas: int, preambles: Array | None, source: Path) -> Point:
+    """The point with a recording's antennas and (G, M, N) preambles."""
+    values: dict[str, Any] = {"link.antennas": antennas}
+    if preambles is not None and not _same_codebook(preambles, Link(point.link)):
+        values |= {
+            "preambles.family": UserArray.of(source, preambles),
+            "preambles.count": len(preambles),
+            "preambles.domain": "delay-doppler",
+            "preambles.shifts_per_root": None,
+        }
+    # A threshold can only be calibrated where some preambles are idle.
+    count = values.get("preambles.count", point.link.preambles.count)
+    if point.detectors[0].assumed.users.active >= count:
+        values["users.active"] = count // 2
+    point = _changed(point, values)
+    for conflict in memory.shortage(point.link, point.detectors[0], point.detection, memory.available_bytes()):
+        raise InputError(conflict.text)
+    return point
+
+
+def _same_codebook(preambles: Array, link: Link) -> bool:
+    """If so the receiver is the one that `run` prepares, which may know the family's idle law without calibration."""
+    return len(preambles) == link.settings.preambles.count and np.allclose(
+        unit_spectra(link.settings.frame.modulate(preambles)), link.spectra, atol=1e-5
+    )
+
+
+def _changed(point: Point, values: dict[str, Any]) -> Point:
+    """With its first detector alone. What that detector was told to assume stands."""
+    detector = point.detectors[0]
+
+    def followed(key: str) -> bool:
+        table, name = key.split(".")
+        return bool(getattr(getattr(detector.assumed, table), name) == getattr(getattr(point.link, table), name))
+
+    assumed = detector.assumed.replace({key: value for key, value in values.items() if followed(key)})
+    return replace(point, link=point.link.replace(values), detectors=(replace(detector, assumed=assumed),))
+
+
+def files_read_by(scenario: Scenario) -> list[Path]:
+    values = (item for value in scenario.stated.values() for item in (value if isinstance(value, list) else [value]))
+    return [value.path for value in values if isinstance(value, UserArray | OptionFile)]

@@ -1,0 +1,32 @@
+"""Measure a rate only as well as a search needs it."""
+
+from collections.abc import Callable
+
+from otfs_sim.engine.requests import Outcome, Request
+from otfs_sim.engine.schedule import Plan
+from otfs_sim.studies.jobs import LinkJob
+from otfs_sim.studies.scores import rate
+from otfs_sim.studies.statistics import Interval
+
+FIRST_TRIALS = 25
+
+
+def measure_rate(
+    job: LinkJob, cap: int, misses: int | None, name: str, enough: Callable[[Interval], bool]
+) -> Plan[tuple[Outcome, Interval]]:
+    """Measure a rate on twice the frames each time, until its interval is enough or the run's own rule stops it."""
+    trials = FIRST_TRIALS
+    while True:
+        (outcome,) = yield [Request(job, min(trials, cap), misses, "misses")]
+        interval = rate(name, outcome.chunks())
+        if trials >= cap or outcome.stopped_by == "misses" or enough(_stretched(interval)):
+            return outcome, interval
+        trials *= 2
+
+
+def _stretched(interval: Interval) -> Interval:
+    """Every test is another chance to be misled, so stopping early takes about three standard errors, not two."""
+    value, low, high = interval
+    if value is None or low is None or high is None:
+        return interval
+    return Interval(value, value + 1.5 * (low - value), value + 1.5 * (high - value))

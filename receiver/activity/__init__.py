@@ -1,0 +1,1 @@
+"""From a solution to a score with a known false-alarm rate."""

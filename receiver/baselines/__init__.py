@@ -1,5 +1,0 @@
-"""Established detectors, to compare against. Their options load without NumPy or SciPy."""
-
-import lazy_loader
-
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

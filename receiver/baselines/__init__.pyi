@@ -1,2 +1,0 @@
-from .catalog import prepare_baseline as prepare_baseline
-from .oracle import Oracle as Oracle

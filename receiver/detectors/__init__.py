@@ -1,0 +1,1 @@
+"""Every kind of detector, and how one is prepared. Start at `kinds.py`."""

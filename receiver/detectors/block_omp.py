@@ -1,0 +1,72 @@
+"""Block orthogonal matching pursuit (Eldar, Kuppinger and Bölcskei, IEEE Trans. Signal Processing, 2010)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import Field
+
+from receiver.activity.law import calibrated_kind
+from receiver.arrays import Array, energy
+from receiver.detectors.dictionary import MOST_SCORES, ChannelCovariance, Dictionary, Fit, fit_covariance, fit_frames
+from receiver.detectors.likelihood import Evidence
+from receiver.model import Detection, Operator, Watch
+from receiver.settings import Options
+
+FULLEST = 0.9  # the share of the samples that the blocks may use up
+WORTHWHILE = 2.0  # nats that the next block must add to the log likelihood
+
+
+class BlockOmpOptions(Options):
+    cutoff: float = Field(
+        0.05, ge=0, le=1, description="A block leaves out the channel's directions below this share of the strongest."
+    )
+
+
+@dataclass(frozen=True)
+class BlockOmp:
+    """Picks the block that fits the residual best, projects it out, and repeats.
+
+    It ends with LMMSE on the blocks picked, since least squares amplifies the noise when they nearly fill the frame.
+    """
+
+    covariance: ChannelCovariance
+    cutoff: float
+
+    def detect(self, operator: Operator, y: Array, watch: Watch | None = None) -> Detection:
+        return fit_frames(operator, y, self.covariance.axes, lambda frame, a, y: self._fit(a, y))
+
+    def _fit(self, dictionary: Dictionary, y: Array) -> Fit:
+        profile = self.covariance.variances
+        variances, noise = self._pursue(dictionary, y)
+        evidence = Evidence.gather(dictionary, y, variances, noise)
+        best, gains = evidence.likeliest(profile)
+        return Fit(evidence.estimate(best, gains - WORTHWHILE), gains[:, 0], int(np.count_nonzero(variances[:, 0])))
+
+    def _pursue(self, dictionary: Dictionary, y: Array) -> tuple[Array, float]:
+        """The (G, S) variances of the blocks as each was picked, and the noise that is left."""
+        samples, groups, size = dictionary.matrix.shape
+        profile = self.covariance.variances
+        rank = np.count_nonzero(profile >= self.cutoff * profile[0])
+        variances, residual, span = np.zeros((groups, size)), y, np.empty((samples, 0), np.complex64)
+        while True:
+            freedom = samples - span.shape[1]
+            noise = max(float(energy(residual, 0)) / (y.shape[1] * freedom), 1e-10)
+            r, level = dictionary.adjoint(residual * (samples / freedom)), noise * samples / freedom
+            best, gains = Evidence(r, np.full(r.shape[:2], level), level).likeliest(profile)
+            gains[variances[:, 0] > 0] = 0
+            group = gains.argmax()
+            if gains[group] < WORTHWHILE or span.shape[1] + rank > FULLEST * samples:
+                return variances, noise
+            variances[group] = best[group]
+            block = dictionary.matrix[:, group] @ self.covariance.axes[:, :rank]
+            block = np.linalg.qr(block - span @ (block.conj().T @ span).conj().T)[0]
+            span, residual = np.hstack([span, block]), residual - block @ (block.conj().T @ residual)
+
+
+BLOCK_OMP = calibrated_kind(
+    BlockOmpOptions,
+    lambda cell, options, arrays: BlockOmp(ChannelCovariance.of(arrays), options.cutoff),
+    fit_covariance,
+    MOST_SCORES,
+    dense=True,
+)

@@ -1,0 +1,1 @@
+"""The receiver on a user's own matrix."""
