@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 from numpy.random import SeedSequence
 
+from otfs_sim.link.fading import draw_paths
 from otfs_sim.link.paths import Paths
 from otfs_sim.link.settings import LinkSettings
 from otfs_sim.link.users import Senders, draw_senders, superpose
@@ -30,18 +31,6 @@ def substream(seed: SeedSequence, *key: int) -> SeedSequence:
 class Projection(Protocol):
     def project(self, paths: Paths) -> Array:
         """(users, S, p): the coefficients nearest to each user's channel."""
-
-
-def draw_paths(rng: np.random.Generator, settings: LinkSettings, powers: Array, antennas: int) -> Paths:
-    """A channel for each of `powers`, which is its mean energy at each antenna."""
-    paths = settings.channel.draw(rng, settings.frame, len(powers), antennas)
-    gains = paths.gains * np.sqrt(powers, dtype=np.float32)[:, None, None, None]
-    if correlation := settings.link.antenna_correlation:
-        # The Cholesky factor of correlation^|a − b|, in closed form.
-        index = np.arange(antennas)
-        factor = np.tril(correlation ** np.abs(index[:, None] - index)) * np.sqrt(1 - correlation**2 * (index > 0))
-        gains = (gains.reshape(-1, antennas) @ factor.T.astype(np.complex64)).reshape(gains.shape)
-    return Paths(paths.delays, paths.dopplers, gains)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field, field_validator
 
+from otfs_sim.link.antennas import Antennas
 from otfs_sim.link.channels import MODELS
 from otfs_sim.link.channels.channel import Channel
 from otfs_sim.link.channels.grid import GridChannel
@@ -19,8 +20,8 @@ from otfs_sim.link.waveforms.gaussian import GaussianSensing
 from otfs_sim.link.window import Window
 
 
-class FrontEnd(Section):
-    """What lies between the channels and the receiver."""
+class FrontEnd(Antennas):
+    """The `[link]` table: the antennas, and the noise behind them."""
 
     sensing: Literal["gaussian", "otfs"] = "gaussian"
     """An i.i.d. matrix, or the real waveform. The default is `otfs` once a profile or a preamble family is named."""
@@ -28,10 +29,6 @@ class FrontEnd(Section):
     """Per antenna, from −100 to 300, or `inf` for no noise."""
     snr_per: Literal["user", "total", "coefficient"] = "user"
     """The signal in the SNR: one user's power per sample, all users', or a channel coefficient's (grid only)."""
-    antennas: int = Field(default=1, ge=1, le=1024)
-    """p, at the receiver."""
-    antenna_correlation: float = Field(default=0.0, ge=0, lt=1)
-    """Of the fading at neighbouring antennas."""
 
     @field_validator("snr_db")
     @classmethod

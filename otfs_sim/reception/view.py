@@ -7,7 +7,8 @@ from functools import lru_cache
 import numpy as np
 
 from otfs_sim.link.channels.channel import Channel
-from otfs_sim.link.frames import MATRIX, PREPARATION, Frames, Link, draw_paths, substream
+from otfs_sim.link.fading import draw_paths
+from otfs_sim.link.frames import MATRIX, PREPARATION, Frames, Link, substream
 from otfs_sim.link.preambles import RANDOM_FAMILIES, Preambles
 from otfs_sim.link.settings import LinkSettings
 from otfs_sim.link.users import draw_powers, draw_sharers, mean_load, superpose

@@ -3,7 +3,7 @@ import pytest
 from scipy.special import j0
 
 from otfs_sim.link.channels.profile import PROFILES
-from otfs_sim.link.frames import draw_paths
+from otfs_sim.link.fading import draw_paths
 
 # RMS delay spreads in ns: the standards' own figures, and what the normalised profiles are scaled to below.
 SPREADS = {"EPA": 43, "EVA": 357, "ETU": 991, "Veh-A": 370, "TDLA30": 30, "TDLB100": 100, "TDLC300": 300}

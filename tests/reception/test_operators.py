@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from otfs_sim.link import Link
-from otfs_sim.link.frames import draw_paths
+from otfs_sim.link.fading import draw_paths
 from otfs_sim.link.paths import Paths
 from otfs_sim.reception.bases import GridBasis, complete_basis, grid_basis
 from otfs_sim.reception.operators import otfs_operator
