@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 from scipy.special import expit
 
 from receiver.arrays import Array
+from receiver.compiled import njit
 
 _PENALTIES = {0: 1e-5, 1: 0.02, 2: 1.0}
 """Weights on the squared logits, and on their first and second differences along each axis.

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from otfs_sim.studies.access.slots import Slot
 from otfs_sim.studies.access.surface import Surface
 from receiver.arrays import Array
+from receiver.compiled import njit
 
 _OCTAVES_APART, _DB_APART = 0.5, 5.0
 
