@@ -1,6 +1,7 @@
 from .api import capacity as capacity
 from .api import plot as plot
 from .api import predict as predict
+from .api import read as read
 from .api import run as run
 from .detecting import detect as detect
 from .link.frames import Link as Link

@@ -1,10 +1,10 @@
 """The studies, from Python. Each function takes what the command of the same name takes."""
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Collection
+from contextlib import nullcontext
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
-from threading import Thread
 from typing import Any, TypedDict, Unpack
 
 import loky
@@ -14,12 +14,13 @@ from otfs_sim.engine.store import Store
 from otfs_sim.engine.workers import check_choice
 from otfs_sim.reception import memory
 from otfs_sim.reception.preparation import precheck
-from otfs_sim.report.folder import Folder, draw, overlay
+from otfs_sim.report.folder import Folder, draw, finished, overlay, save_plots
 from otfs_sim.report.results import Results
 from otfs_sim.scenario.load import load
 from otfs_sim.scenario.points import Scenario
 from otfs_sim.studies import capacity as search
 from otfs_sim.studies import curves, floor
+from otfs_sim.studies.reuse import unusable
 from otfs_sim.studies.rows import Tables
 from receiver.errors import InputError, suggestion
 
@@ -53,14 +54,16 @@ def run(scenario: Source = "massive-access", **options: Unpack[RunOptions]) -> R
     if loaded.run.miss_floor is not None:
         floor.axis(loaded)
 
+    kind = "access" if loaded.points[0].access else "curves"
+
     def study(runner: Runner) -> Results:
-        if loaded.points[0].access:
+        if kind == "access":
             from otfs_sim.studies.access.study import tabulate
 
-            return _results(loaded, tabulate(loaded, runner), "access")
+            return _results(loaded, tabulate(loaded, runner), kind)
         return replace(_results(loaded, curves.tabulate(loaded, runner)), picture=curves.picture(loaded, runner))
 
-    return _conduct(study, scenario, loaded, _folder(options), ["run"], options)
+    return _conduct(study, loaded, _folder(options, kind), ["run"], options)
 
 
 def predict(scenario: Source, **options: Unpack[RunOptions]) -> Results:
@@ -77,7 +80,7 @@ def predict(scenario: Source, **options: Unpack[RunOptions]) -> Results:
             notes.append(f"State evolution does not describe {', '.join(labels)} on this link; `run` simulates it.")
         return replace(results, notes=tuple(notes))
 
-    return _conduct(study, scenario, loaded, folder, ["predict"], options)
+    return _conduct(study, loaded, folder, ["predict"], options)
 
 
 def capacity(
@@ -99,7 +102,18 @@ def capacity(
     def study(runner: Runner) -> Results:
         return _results(pinned, search.tabulate(loaded, goal, runner), "capacity")
 
-    return _conduct(study, scenario, loaded, _folder(options, "capacity"), command, options)
+    return _conduct(study, pinned, _folder(options, "capacity"), command, options, [vary])
+
+
+def read(folder: str | Path, study: str | None = None) -> Results:
+    """The results in a finished folder, whichever version wrote it. Nothing is computed, and nothing written.
+
+    Where it holds both a run and a search, `study="capacity"` gives the search.
+    """
+    studies = finished(Path(folder).expanduser())
+    if study is not None and study not in studies:
+        raise InputError(f"{folder} holds no {study} study; {suggestion(study, studies)}")
+    return studies[study or next(iter(studies))].read()
 
 
 def plot(*folders: str | Path, out: str | Path | None = None, format: str = "png") -> list[Path]:
@@ -113,8 +127,7 @@ def plot(*folders: str | Path, out: str | Path | None = None, format: str = "png
     target = Path(out or (folders[0] if len(folders) == 1 else "results/overlay")).expanduser()
     if target.is_file():
         raise InputError(f"{target} is a file; --out is the folder for the plots")
-    target.mkdir(parents=True, exist_ok=True)
-    return [path for results in studies for path in draw(results, target, format)]
+    return save_plots({name: file for each in studies for name, file in draw(each, format.lower()).items()}, target)
 
 
 def _load(scenario: Source, options: RunOptions, link_only: str | None = None) -> Scenario:
@@ -137,8 +150,8 @@ def _folder(options: RunOptions, study: str = "curves") -> Folder | None:
 
 
 def _results(scenario: Scenario, tables: Tables, study: str = "curves") -> Results:
-    targets = {point.detection.false_alarm for point in scenario.points}
-    return Results(tables, scenario.swept, targets.pop() if len(targets) == 1 else None, study=study)
+    targets, jobs = {point.detection.false_alarm for point in scenario.points}, tables.pop("jobs", [])
+    return Results(tables, scenario.swept, targets.pop() if len(targets) == 1 else None, study=study, jobs=jobs)
 
 
 def _workers_that_fit(scenario: Scenario) -> int:
@@ -148,23 +161,25 @@ def _workers_that_fit(scenario: Scenario) -> int:
 
 def _conduct(
     study: Callable[[Runner], Results],
-    source: Source,
     scenario: Scenario,
     folder: Folder | None,
     command: list[str],
     options: RunOptions,
+    searched: Collection[str] = (),
 ) -> Results:
     jobs, scheduler = options.get("jobs"), options.get("scheduler")
     check_choice(jobs, scheduler)
     if jobs is None and scheduler is None:
         jobs = _workers_that_fit(scenario)
-    with (
-        folder.claim(source) if folder else Store() as store,
-        Runner(store, jobs, scheduler, options.get("progress", True)) as runner,
-    ):
-        if folder and not folder.manifest():  # there will be plots, and Matplotlib can load while the workers work
-            Thread(target=import_module, args=["otfs_sim.report.plots"]).start()
-        results = study(runner)
+
+    def announce() -> None:
+        for line in unusable(store, scenario, searched):
+            print(line, file=sys.stderr)
+
+    # A temporary store lives on in the results.
+    with folder.claim() if folder else nullcontext(Store()) as store:
+        with Runner(store, jobs, scheduler, options.get("progress", True), announce) as runner:
+            results = study(runner)
         if folder:
             folder.write(results, scenario.toml, command, store)
-    return replace(results, folder=folder.path if folder else None)
+    return replace(results, folder=folder.path if folder else None, store=store.path.resolve() if store.path else store)

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from otfs_sim.engine.blocks import Block
+from otfs_sim.engine.code import versions
 from otfs_sim.engine.store import Store
 from otfs_sim.engine.work import Job
 from receiver.arrays import Array
@@ -59,6 +61,8 @@ class Backlog:
         self._waiting = store.blocks(self.key, self.cap)  # stored and not yet counted
         self._counted = self._claimed = self._errors = 0
         self._per_task = 1
+        if not store.describes(self.key):
+            store.describe(self.key, request.job.about | {"versions": versions()})
         self._count()
 
     @property
@@ -76,7 +80,7 @@ class Backlog:
             self._claimed = blocks[-1] + 1
         return blocks
 
-    def receive(self, blocks: dict[int, bytes], seconds_per_block: float) -> None:
+    def receive(self, blocks: dict[int, Block], seconds_per_block: float) -> None:
         for block, encoded in blocks.items():
             self.store.add(self.key, block, encoded)
         self._waiting.update(blocks)

@@ -1,5 +1,6 @@
 """Runs whatever the store lacks, with a bounded amount of work in flight."""
 
+import functools
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -19,12 +20,20 @@ Flight = dict[Future[Any], Step | Backlog]
 
 
 class Runner:
-    """`jobs` local workers (None: one a core), or the Dask cluster at `scheduler`. Closing leaves the store open."""
+    """`jobs` local workers (None: one a core), or the Dask cluster at `scheduler`. Closing leaves the store open.
+
+    `before_work` is called once, if and when anything has to be computed.
+    """
 
     def __init__(
-        self, store: Store, jobs: int | None = None, scheduler: str | None = None, progress: bool = False
+        self,
+        store: Store,
+        jobs: int | None = None,
+        scheduler: str | None = None,
+        progress: bool = False,
+        before_work: Callable[[], None] = lambda: None,
     ) -> None:
-        self.store, self.progress = store, progress
+        self.store, self.progress, self._before_work = store, progress, functools.cache(before_work)
         self._workers = start_workers(jobs, scheduler)
         self._prepared: OrderedDict[str, bytes] = OrderedDict()
 
@@ -46,6 +55,7 @@ class Runner:
         """Each plan's answer. They share the workers, and each goes on as soon as its own requests are met."""
         schedule = Schedule(plans, self.store)
         if schedule.unmet:
+            self._before_work()
             try:
                 self._work(schedule, len(plans), title)
             finally:

@@ -5,15 +5,12 @@ import hashlib
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from importlib.metadata import version
-from pathlib import Path
 from typing import Any, Protocol
 
 import cloudpickle
 
-import otfs_sim
-import receiver
-from otfs_sim.engine.store import encode
+from otfs_sim.engine.blocks import Block
+from otfs_sim.engine.code import trial_digest
 from receiver.arrays import Array
 
 
@@ -40,24 +37,17 @@ class Job(Protocol):
     @property
     def needs(self) -> Step | None: ...
 
-    def run(self, prepared: Any, block: int) -> Array:
-        """A structured array of `block_size` records, with the same fields in every block."""
+    @property
+    def about(self) -> dict[str, Any]:
+        """What the key stands for, as JSON for people to read."""
 
-
-@functools.cache
-def product_digest() -> str:
-    """The version and the source, so that an edited checkout never reuses old counts."""
-    digest = hashlib.sha256(version("otfs-sim").encode())
-    for package in (otfs_sim, receiver):
-        for path in sorted(Path(package.__path__[0]).rglob("*.*"), key=Path.as_posix):
-            if path.suffix in (".py", ".json"):
-                digest.update(path.read_text("utf-8").encode())
-    return digest.hexdigest()[:16]
+    def run(self, prepared: Any, block: int) -> Array | tuple[Array, Array]:
+        """A structured array of `block_size` records, with the same fields in every block, and perhaps details."""
 
 
 def key_of(*parts: str | float | None) -> str:
-    """A key for whatever these parts, and this version of the product, decide."""
-    return hashlib.sha256(repr((product_digest(), *parts)).encode()).hexdigest()[:32]
+    """A key for whatever these parts, and the code that runs trials, decide."""
+    return hashlib.sha256(repr((trial_digest(), *parts)).encode()).hexdigest()[:32]
 
 
 @functools.lru_cache(2)
@@ -70,11 +60,12 @@ def run_step(step: Step, previous: bytes | None) -> bytes:
     return cloudpickle.dumps(step.function(*step.args, *([unpack(previous)] if step.after else [])))
 
 
-def run_blocks(job: Job, prepared: bytes | None, blocks: list[int]) -> tuple[dict[int, bytes], float]:
-    """The encoded records of each block, and the seconds that a block took."""
+def run_blocks(job: Job, prepared: bytes | None, blocks: list[int]) -> tuple[dict[int, Block], float]:
+    """Each block, encoded, and the seconds that a block took."""
     ready = unpack(prepared)
     start = time.perf_counter()
-    encoded = {block: encode(job.run(ready, block)) for block in blocks}
+    results = ((block, job.run(ready, block)) for block in blocks)
+    encoded = {block: Block.of(*parts) if isinstance(parts, tuple) else Block.of(parts) for block, parts in results}
     return encoded, (time.perf_counter() - start) / len(blocks)
 
 

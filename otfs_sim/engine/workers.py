@@ -18,10 +18,12 @@ import psutil
 import scipy.linalg  # noqa: F401  Loads SciPy's own BLAS, which can only be limited once it is loaded.
 from threadpoolctl import ThreadpoolController
 
-from otfs_sim.engine.work import product_digest
+from otfs_sim.engine.code import product_digest
 from receiver.errors import InputError
 
 CONNECT_SECONDS = 8
+_LIBRARIES = ThreadpoolController()
+"""Found once, here: before threadpoolctl 3.7 the search can hang while another thread imports a library."""
 
 
 class WorkerError(ChildProcessError):
@@ -57,10 +59,12 @@ def start_workers(jobs: int | None, scheduler: str | None) -> Workers:
 
 class InProcess:
     slots = 1
+    _turn = threading.RLock()
+    """Runs in several threads take turns, since the limit on BLAS is the whole process's."""
 
     def submit(self, function: Callable[..., Any], *args: Any) -> Future[Any]:
         future: Future[Any] = Future()
-        with _libraries().limit(limits=1):
+        with self._turn, _LIBRARIES.limit(limits=1):
             future.set_result(function(*args))
         return future
 
@@ -162,16 +166,13 @@ class Cluster:
         self._client.close()
 
 
-_libraries = functools.cache(ThreadpoolController)
-
-
 def _perform(digest: str, function: Callable[..., Any], *args: Any) -> Any:
     if digest != product_digest():
         raise InputError(
             "a worker has other otfs-sim code than this run. Install one version everywhere, and restart what was "
             "running before it changed"
         )
-    _libraries().limit(limits=1)
+    _LIBRARIES.limit(limits=1)
     return function(*args)
 
 

@@ -1,12 +1,15 @@
 """Files that appear whole or not at all, and never in place of an input."""
 
 import os
+import shutil
 import tempfile
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from receiver.errors import InputError
+
+SCRATCH = ".otfs-sim-"
 
 
 def output_path(name: str | Path, option: str, suffixes: Collection[str], inputs: Iterable[Path]) -> Path:
@@ -25,17 +28,28 @@ def output_path(name: str | Path, option: str, suffixes: Collection[str], inputs
 
 
 @contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=parent) as scratch:
+        yield Path(scratch)
+
+
+def remove_scratch(parent: Path) -> None:
+    """What killed runs have left."""
+    for folder in parent.glob(f"{SCRATCH}*/"):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
 def drafts(*paths: Path) -> Iterator[Path]:
     """A scratch folder. If all goes well, its files of the same names then replace these siblings, in this order."""
-    parent = paths[0].parent
-    parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".otfs-sim-", dir=parent) as scratch:
-        yield Path(scratch)
+    with scratch_folder(paths[0].parent) as scratch:
+        yield scratch
         for path in paths:
-            with Path(scratch, path.name).open("r+b") as file:
+            with (scratch / path.name).open("r+b") as file:
                 os.fsync(file.fileno())
         for path in paths:
-            Path(scratch, path.name).replace(path)
+            (scratch / path.name).replace(path)
 
 
 def write_whole(path: Path, contents: bytes) -> None:

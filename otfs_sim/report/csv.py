@@ -8,32 +8,37 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from otfs_sim.files.outputs import write_whole
 from otfs_sim.studies.rows import Row
 from receiver.errors import InputError
 
 _FORMULA = ("=", "+", "-", "@", "\t", "\r", "'")
 """A spreadsheet would run text that starts like this, unless an apostrophe comes first."""
-_LABELS = ("detector", "versus", "run")
+_LABELS = ("detector", "versus", "run", "key")
 """These columns hold text even where it looks like a number."""
 
 
-def write(path: Path, rows: Sequence[Row], columns: Sequence[str] = ()) -> None:
-    """Replaces the file atomically. `columns` come first, and give a table without rows its header."""
+def encode(rows: Sequence[Row], columns: Sequence[str] = ()) -> bytes:
+    """`columns` come first, and give a table without rows its header."""
     header = list(dict.fromkeys([*columns, *(name for row in rows for name in row)]))
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(map(_cell, header))
     writer.writerows([_cell(row.get(name)) for name in header] for row in rows)
-    write_whole(path, text.getvalue().encode())
+    return text.getvalue().encode()
 
 
 def read(path: Path) -> list[Row]:
     try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            lines = [line for line in csv.reader(file) if any(line)]
-    except (OSError, UnicodeDecodeError, csv.Error) as error:
-        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
+        return decode(path.read_bytes(), path)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def decode(contents: bytes, path: Path) -> list[Row]:
+    try:
+        lines = [line for line in csv.reader(io.StringIO(contents.decode("utf-8-sig"), newline="")) if any(line)]
+    except (UnicodeDecodeError, csv.Error) as error:
+        raise InputError(f"cannot read {path}: {error}") from None
     header = [name.removeprefix("'") for line in lines[:1] for name in line]
     for number, line in enumerate(lines[1:], 2):
         if len(line) != len(header):

@@ -1,27 +1,26 @@
 """A run's folder: the store, tables, plots, the resolved scenario, and a manifest of what made them."""
 
-import hashlib
 import json
-import platform
 import shlex
-from dataclasses import dataclass
-from importlib.metadata import version
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from otfs_sim.engine.code import product_digest, versions
 from otfs_sim.engine.store import Store
-from otfs_sim.engine.work import product_digest
-from otfs_sim.files.outputs import drafts, write_whole
+from otfs_sim.files.ledger import EARLIER, Ledger, refusal
+from otfs_sim.files.outputs import remove_scratch
 from otfs_sim.report import csv
 from otfs_sim.report.results import Results
 from otfs_sim.report.study import STUDIES
-from otfs_sim.studies.rows import Tables
+from otfs_sim.studies.rows import Row, Tables
 from receiver.errors import InputError
 
 STORE = "store.sqlite"
-HEADER = "# Written by otfs-sim, checksum "
+HEADER = "# Written by otfs-sim\n"
 EMPTY_TRACE = ("detector", "iteration", "nmse_db", "predicted_nmse_db")
-PACKAGES = ("otfs-sim", "numpy", "scipy", "numba")
+SIDE_BY_SIDE = ("curves", "capacity")
+"""A folder holds one study with the manifest of each of these."""
 
 
 @dataclass(frozen=True)
@@ -31,38 +30,20 @@ class Folder:
     path: Path
     study: str = "curves"
 
-    @property
-    def scenario_file(self) -> Path:
-        return self.path / STUDIES[self.study].scenario_file
-
-    @property
-    def manifest_file(self) -> Path:
-        return self.path / STUDIES[self.study].manifest_file
-
     def manifest(self) -> dict[str, Any]:
         """Empty if nothing has finished here."""
-        if not self.manifest_file.exists():
-            return {}
         try:
-            manifest = json.loads(self.manifest_file.read_bytes())
-            manifest["versions"]["otfs-sim"], manifest["tables"], manifest["plots"], manifest["swept"]
-        except (ValueError, KeyError, TypeError):
-            raise self._refusal(self.manifest_file, "was not written by otfs-sim") from None
-        return dict(manifest)
+            manifest = json.loads((self.path / STUDIES[self.study].manifest_file).read_bytes())
+            manifest["versions"]["otfs-sim"]
+            return dict(manifest) | {key: [*map(str, manifest[key])] for key in ("tables", "plots", "swept")}
+        except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError, KeyError, TypeError):
+            return {}
 
-    def claim(self, source: object) -> Store:
-        """Make sure that no one's file would be replaced, and open the store. `source` is the scenario as given."""
-        if not self.manifest() and not (self.path / STORE).exists():
-            for table in ("capacity",) if self.study == "capacity" else ("results", "trace", "roc", "comparison"):
-                if (file := self.path / f"{table}.csv").exists():
-                    raise self._refusal(file, "was not written by otfs-sim")
-        if (file := self.scenario_file).exists():
-            text = file.read_text("utf-8", "replace")
-            being_run = isinstance(source, str | Path) and Path(source).resolve() == file.resolve()
-            if not text.startswith(HEADER):
-                raise self._refusal(file, "was not written by otfs-sim")
-            if text != _signed(text.partition("\n")[2]) and not being_run:
-                raise self._refusal(file, "has been edited")
+    def claim(self) -> Store:
+        """Make sure that no one's file would be replaced, and open the store."""
+        ledger(self.path).refuse_others(STUDIES[self.study].files)
+        if (self.path / EARLIER).is_file():
+            raise refusal(self.path / EARLIER)
         try:
             self.path.mkdir(parents=True, exist_ok=True)
         except (FileExistsError, NotADirectoryError, PermissionError) as error:
@@ -71,81 +52,137 @@ class Folder:
 
     def write(self, results: Results, toml: str, command: list[str], store: Store) -> None:
         """Tables first and then plots, under the store's lock so that two runs' files never mix."""
-        verb, *options = command
+        study, (verb, *options) = STUDIES[self.study], command
+        scenario = str(self.path / study.scenario_file)
         manifest: dict[str, Any] = {
-            "command": shlex.join(["otfs-sim", verb, str(self.scenario_file), *options, "--out", str(self.path)]),
+            "command": shlex.join(["otfs-sim", verb, scenario, *options, "--out", str(self.path)]),
             "directory": str(Path.cwd()),
             "simulated": verb != "predict",
-            "versions": {"python": platform.python_version()} | {name: version(name) for name in PACKAGES},
+            "versions": versions(),
             "source": product_digest(),
             "swept": results.swept,
             "false_alarm": results.false_alarm,
             "tables": list(results.tables),
-            "checksum": _checksum(repr((product_digest(), toml, results.tables))),
         }
+        files = {study.scenario_file: (HEADER + toml).encode(), study.jobs_file: csv.encode(results.jobs or [])}
+        for stem, rows in results.tables.items():
+            files[f"{stem}.csv"] = csv.encode(rows, () if rows else (*results.swept, *EMPTY_TRACE))
+
+        def listing(plots: list[str]) -> dict[str, bytes]:
+            return {study.manifest_file: json.dumps(manifest | {"plots": plots}, indent=2).encode() + b"\n"}
+
         with store.lock():
-            before: dict[str, Any] = {"tables": [], "plots": [], "checksum": None} | self.manifest()
-            self._write_tables(results, toml)
-            self._remove([stem for stem in before["tables"] if stem not in results.tables], ".csv")
-            if before["checksum"] != manifest["checksum"] or not self._has(before["plots"]):
-                self._remove(before["plots"], ".png")
-                self._record(manifest | {"plots": []})
-                before["plots"] = [path.stem for path in draw(results, self.path, "png")]
-            self._record(manifest | {"plots": before["plots"]})
+            remove_scratch(self.path)
+            book, before = ledger(self.path), self.manifest()
+            # The manifest goes first and comes last, so that a kill never leaves one with another run's tables.
+            old = book.ours([study.manifest_file, *study.files, *self.listed()])
+            book.refuse_others([*files, study.manifest_file])
+            same = all(name in old and book.read(name) == contents for name, contents in files.items())
+            if why := self._worth_keeping(book.edited(old), same, results.jobs or []) if old else None:
+                book.set_aside(old, why)
+            drawn = before.get("plots") and set(self.listed()) <= set(old) and before.get("source") == product_digest()
+            if same and drawn and not why:
+                book.write(listing(before["plots"]))
+                return
+            book.write(files | listing([]), instead_of=old)
+            plots = draw(results, "png")
+            book.write(plots | listing([Path(name).stem for name in plots]))
 
     def read(self) -> Results:
-        manifest = self.manifest()
-        tables = {stem: csv.read(self._file(stem, ".csv")) for stem in manifest["tables"]}
+        """Tables that have been deleted are left out, but for the main one."""
+        manifest, jobs = self.manifest(), self.path / STUDIES[self.study].jobs_file
+        study = "access" if "timeline" in manifest["tables"] else self.study
+        files = {stem: self.path / _name(stem, ".csv") for stem in (STUDIES[study].table, *manifest["tables"])}
+        tables = {stem: csv.read(file) for stem, file in files.items() if file.exists() or stem == STUDIES[study].table}
+        home = self.path.resolve()
         return Results(
             tables,
             tuple(manifest["swept"]),
             manifest.get("false_alarm"),
-            study="access" if "timeline" in tables else self.study,
+            folder=self.path,
+            study=study,
+            jobs=(csv.read(jobs) if jobs.exists() else None) if "code" in manifest["versions"] else [],
+            store=(home.parents[1] if home.parent.name == EARLIER and not (home / STORE).exists() else home) / STORE,
         )
 
-    def _write_tables(self, results: Results, toml: str) -> None:
-        """None takes its place until all are written, so that a full disk leaves the old set whole."""
-        with drafts(*(self._file(stem, ".csv") for stem in results.tables), self.scenario_file) as scratch:
-            for stem, rows in results.tables.items():
-                csv.write(scratch / f"{stem}.csv", rows, () if rows else (*results.swept, *EMPTY_TRACE))
-            (scratch / self.scenario_file.name).write_bytes(_signed(toml).encode())
+    def listed(self) -> list[str]:
+        """The files that the manifest names."""
+        if not (manifest := self.manifest()):
+            return []
+        study = STUDIES[self.study]
+        tables, plots = ([_name(stem, end) for stem in manifest[key]] for key, end in _SUFFIXES.items())
+        jobs = [study.jobs_file] * ("code" in manifest["versions"])
+        return [study.manifest_file, study.scenario_file, *jobs, *tables, *plots]
 
-    def _file(self, stem: str, suffix: str) -> Path:
-        return self.path / Path(stem + suffix).name  # a manifest cannot point outside its folder
-
-    def _has(self, plots: list[str]) -> bool:
-        return bool(plots) and all(self._file(stem, ".png").exists() for stem in plots)
-
-    def _remove(self, stems: list[str], suffix: str) -> None:
-        for stem in stems:
-            self._file(stem, suffix).unlink(missing_ok=True)
-
-    def _record(self, manifest: dict[str, Any]) -> None:
-        write_whole(self.manifest_file, json.dumps(manifest, indent=2).encode() + b"\n")
-
-    def _refusal(self, file: Path, reason: str) -> InputError:
-        return InputError(f"{file} {reason}, and a run would replace it. Move it, or choose another --out folder")
+    def _worth_keeping(self, edited: list[str], same: bool, jobs: list[Row]) -> str | None:
+        """Why the files here are more than the new ones and the store could give again."""
+        before = self.manifest()
+        if before and before.get("source") != product_digest() and not same:
+            return f"other code made them (otfs-sim {before['versions']['otfs-sim']}, source {before.get('source')})"
+        if edited:
+            return f"{', '.join(edited)} {'was' if len(edited) == 1 else 'were'} edited"
+        if same:
+            return None
+        file = self.path / STUDIES[self.study].jobs_file
+        if not file.exists() or not _covers(csv.decode(csv.encode(jobs), file), csv.read(file)):
+            return "they are those of another scenario, or of other plug-ins or files"
+        return None
 
 
-def draw(results: Results, folder: Path, format: str) -> list[Path]:
+_SUFFIXES = {"tables": ".csv", "plots": ".png"}
+
+
+def _name(stem: str, suffix: str) -> str:
+    return Path(stem + suffix).name  # a manifest cannot point outside its folder
+
+
+def _covers(new: list[Row], old: list[Row]) -> bool:
+    """Whether a study has only grown: every old job is still there, with as many trials or more."""
+
+    def name(job: Row) -> frozenset[tuple[str, Any]]:
+        return frozenset(item for item in job.items() if item[0] != "trials")
+
+    trials = {name(job): job["trials"] for job in new}
+    return all(trials.get(name(job), -1) >= job["trials"] for job in old)
+
+
+def ledger(folder: Path) -> Ledger:
+    """A manifest vouches for its files where there is no ledger, as in the folders of version 0.1.0."""
+    return Ledger(folder, [name for study in SIDE_BY_SIDE for name in Folder(folder, study).listed()])
+
+
+def draw(results: Results, format: str) -> dict[str, bytes]:
+    """Each plot's file, by name."""
     from otfs_sim.report import plots
 
-    return plots.save(results.plot(), folder, format)
+    return {f"{stem}.{format}": plots.render(figure, format) for stem, figure in results.plot().items()}
+
+
+def save_plots(files: dict[str, bytes], folder: Path) -> list[Path]:
+    """Under the rules for a run's own files."""
+    book = ledger(folder)
+    book.refuse_others(files)
+    if edited := book.edited(files):
+        book.set_aside(edited, f"{', '.join(edited)} may have been edited")
+    if files:
+        book.write(files)
+    return [folder / name for name in files]
+
+
+def finished(folder: Path) -> dict[str, Folder]:
+    """The studies that a folder holds, of which there is at least one."""
+    studies = {study: Folder(folder, study) for study in SIDE_BY_SIDE if Folder(folder, study).manifest()}
+    if not studies:
+        raise InputError(f"{folder} holds no finished run: it has no run.json or capacity.json of otfs-sim's")
+    return studies
 
 
 def overlay(folders: list[Path]) -> list[Results]:
     """Each kind of study that the folders hold, with the rows of all of them in one set of tables."""
-    for folder in folders:
-        if not any(Folder(folder, study).manifest() for study in ("curves", "capacity")):
-            raise InputError(f"{folder} holds no finished run: it has no run.json or capacity.json")
     distinct = len({folder.resolve().name for folder in folders}) == len(folders)
-    merged = []
-    for study in ("curves", "capacity"):
-        places = [Folder(folder, study) for folder in folders]
-        runs = {f.path.resolve().name if distinct else str(f.path): f.read() for f in places if f.manifest()}
-        if runs:
-            merged.append(_merge(runs) if len(runs) > 1 else next(iter(runs.values())))
-    return merged
+    held = {folder.resolve().name if distinct else str(folder): finished(folder) for folder in folders}
+    kinds = ({name: each[study].read() for name, each in held.items() if study in each} for study in SIDE_BY_SIDE)
+    return [_merge(runs) if len(runs) > 1 else next(iter(runs.values())) for runs in kinds if runs]
 
 
 def _merge(runs: dict[str, Results]) -> Results:
@@ -158,12 +195,4 @@ def _merge(runs: dict[str, Results]) -> Results:
         for stem, rows in run.tables.items():
             tables.setdefault(stem, []).extend({"run": name} | row for row in rows)
     targets = {run.false_alarm for run in runs.values()}
-    return Results(tables, first.swept, first.false_alarm if len(targets) == 1 else None, study=first.study)
-
-
-def _checksum(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
-
-
-def _signed(toml: str) -> str:
-    return f"{HEADER}{_checksum(toml)}\n{toml}"
+    return replace(first, tables=tables, false_alarm=first.false_alarm if len(targets) == 1 else None)

@@ -1,6 +1,7 @@
 """What a study returns: tables that print, plot and turn into pandas frames."""
 
 import io
+import sys
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
@@ -9,8 +10,10 @@ from typing import TYPE_CHECKING
 from rich.console import Console, Group
 from rich.text import Text
 
+from otfs_sim.engine.store import Store
 from otfs_sim.report import summary, terminal
 from otfs_sim.report.study import STUDIES
+from otfs_sim.studies import stored
 from otfs_sim.studies.rows import Row, Tables
 from receiver.errors import InputError, suggestion
 
@@ -37,6 +40,9 @@ class Results:
     notes: tuple[str, ...] = ()
     study: str = "curves"
     """Or "capacity", or "access"."""
+    jobs: list[Row] | None = field(default=None, compare=False)
+    """The store's key, and the trials used, for each point and detector. Version 0.1.0 listed none."""
+    store: Store | Path | None = field(default=None, compare=False)
 
     @property
     def rows(self) -> list[Row]:
@@ -44,11 +50,13 @@ class Results:
         return self.tables[STUDIES[self.study].table]
 
     def to_pandas(self, table: str | None = None) -> "pd.DataFrame":
-        """The main table, or the one named. Undefined values are NaN."""
+        """The main table, or the one named. "frames" has a row a frame. Undefined values are NaN."""
         import pandas as pd
 
+        if table == "frames":
+            return stored.frames(self._opened(), self.jobs or [], self.swept)
         if table is not None and table not in self.tables:
-            raise InputError(f"these results have no table {table}; {suggestion(table, self.tables)}")
+            raise InputError(f"these results have no table {table}; {suggestion(table, [*self.tables, 'frames'])}")
         rows = self.rows if table is None else self.tables[table]
         return pd.DataFrame(
             [{key: float("nan") if cell is None else cell for key, cell in row.items()} for row in rows]
@@ -58,8 +66,19 @@ class Results:
         """Matplotlib figures by name, to show, restyle or `savefig`."""
         from otfs_sim.report import plots
 
-        figures = import_module(STUDIES[self.study].plots).figures(self.tables, self.swept, self.false_alarm)
-        return figures | ({"frame": plots.frame_figure(*self.picture)} if self.picture else {})
+        with plots.style.drawing():
+            figures = import_module(STUDIES[self.study].plots).figures(self.tables, self.swept, self.false_alarm)
+            return figures | ({"frame": plots.frame_figure(*self.picture)} if self.picture else {})
+
+    def records(self, key: str) -> "np.ndarray":
+        """All that is stored under a key of `jobs` or of the frames: a structured array, with a row a trial."""
+        return stored.records(self._opened(), key)
+
+    def _opened(self) -> Store:
+        if self.jobs is None or self.store is None or (isinstance(self.store, Path) and not self.store.is_file()):
+            lacking = STUDIES[self.study].jobs_file if self.jobs is None else self.store
+            raise InputError(f"the frames of these results cannot be found without {lacking}")
+        return Store(self.store, writable=False) if isinstance(self.store, Path) else self.store
 
     def __rich__(self) -> Group:
         lines = [
@@ -71,9 +90,11 @@ class Results:
         return Group(terminal.table(self.rows, self.swept, STUDIES[self.study].columns(self.rows)), *map(Text, lines))
 
     def __repr__(self) -> str:
-        text = io.StringIO()
+        """In characters that standard output can take."""
+        text = io.TextIOWrapper(io.BytesIO(), getattr(sys.stdout, "encoding", None) or "utf-8", "replace")
         Console(file=text, width=160, force_jupyter=False, color_system=None).print(self)
-        return text.getvalue().rstrip()
+        text.seek(0)
+        return text.read().rstrip()
 
 
 def _codebook(rows: list[Row]) -> list[str]:

@@ -3,13 +3,14 @@
 import functools
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from otfs_sim.engine.requests import Request
 from otfs_sim.engine.runner import Runner
 from otfs_sim.engine.schedule import Plan
 from otfs_sim.reception.settings import DetectorSettings
 from otfs_sim.scenario.points import Point, Scenario
+from otfs_sim.studies.about import listed
 from otfs_sim.studies.jobs import LinkJob, PredictionJob
 from otfs_sim.studies.rows import Row, Tables
 from otfs_sim.studies.sequential import measure_rate
@@ -75,13 +76,16 @@ def tabulate(scenario: Scenario, goal: Goal, runner: Runner) -> Tables:
     axis, run = AXES[goal.vary], scenario.run
     points_at = functools.cache(lambda step: scenario.with_values({goal.vary: axis.value(step)}).points)
 
+    probes: dict[tuple[int, int, int], Row] = {}
+
     def search(place: int, which: int) -> Plan[Row]:
         point = points_at(1)[place]
         detector, steps = point.detectors[which], axis.steps(point)
         measured: dict[int, Interval] = {}
 
         def at(step: int) -> tuple[Point, DetectorSettings]:
-            return points_at(step)[place], points_at(step)[place].detectors[which]
+            probe = points_at(step)[place]
+            return replace(probe, values=probe.values | {goal.vary: axis.value(step)}), probe.detectors[which]
 
         def predicted(step: int) -> Plan[float]:
             (outcome,) = yield [Request(PredictionJob(*at(step)))]
@@ -93,7 +97,8 @@ def tabulate(scenario: Scenario, goal: Goal, runner: Runner) -> Tables:
         def simulated(limit: str, step: int) -> Plan[float]:
             if step not in measured:
                 job = LinkJob(*at(step), run.seed)
-                _, measured[step] = yield from measure_rate(job, goal.trials, run.misses, goal.rate, decided)
+                outcome, measured[step] = yield from measure_rate(job, goal.trials, run.misses, goal.rate, decided)
+                probes[place, which, step] = job.point.values | name | aim | listed(job.name, outcome)
             rate = getattr(measured[step], limit)
             return float(limit == "high") if rate is None else rate  # None: no user came in any frame
 
@@ -113,7 +118,7 @@ def tabulate(scenario: Scenario, goal: Goal, runner: Runner) -> Tables:
     searches = [
         search(place, which) for place, point in enumerate(points_at(1)) for which in range(len(point.detectors))
     ]
-    return {"capacity": runner.run_plans(searches, "Searching")}
+    return {"capacity": runner.run_plans(searches, "Searching"), "jobs": [probes[each] for each in sorted(probes)]}
 
 
 def last_within(target: float, rate: Callable[[int], Plan[float]], steps: range, start: int, stride: int) -> Plan[int]:

@@ -4,6 +4,7 @@ import itertools
 import json
 import math
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
 
@@ -12,13 +13,14 @@ from otfs_sim.engine.runner import Runner
 from otfs_sim.link.frames import Link
 from otfs_sim.scenario.points import Point, Scenario
 from otfs_sim.studies import floor
+from otfs_sim.studies.about import listed
 from otfs_sim.studies.jobs import CodebookJob, LinkJob, PictureJob, PredictionJob
 from otfs_sim.studies.rows import Row, Tables
 from otfs_sim.studies.scores import Pair, Scores
 
 
 def tabulate(scenario: Scenario, runner: Runner, simulate: bool = True) -> Tables:
-    """The rows of results, trace, roc, comparison, codebook and boundary, where there are any."""
+    """The rows of results, trace, roc, comparison, codebook, boundary and jobs, where there are any."""
     run = scenario.run
     jobs = [LinkJob(point, detector, run.seed) for point in scenario.points for detector in point.detectors]
     requests: dict[tuple[str, int], Request] = {}
@@ -78,12 +80,19 @@ def _add_point(tables: Tables, point: Point, frames: list[Outcome | None], predi
                 edge = {"detector": label} | _phase(point, limit) | json.loads(str(record["recovery_parameters"]))
                 tables["boundary"].append(edge)
         tuned = {} if record is None else json.loads(str(record["parameters"]))
-        tables["results"].append(row | {key: value for key, value in tuned.items() if key not in row})
+        tables["results"].append(row | {key: _as_cell(value) for key, value in tuned.items() if key not in row})
+        sources = {LinkJob.name: outcome, PredictionJob.name: prediction}
+        tables["jobs"] += [name | listed(kind, source) for kind, source in sources.items() if source]
         tables["trace"] += [name | step for step in _trace(score, record)]
         tables["roc"] += [name | rung for rung in score.roc.rows()]
     for (first, second), pair in pairs.items():
         name = point.values | {"detector": labels[first], "versus": labels[second]}
         tables["comparison"] += [name | row for row in pair.rows()]
+
+
+def _as_cell(value: Any) -> Any:
+    """A plug-in's option may be a list or a table."""
+    return json.dumps(value) if isinstance(value, list | dict) else value
 
 
 def _predicted(record: np.void | None) -> Row:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from otfs_sim.reception.preparation import learn, learned_from
 from otfs_sim.reception.settings import DetectorSettings
 from otfs_sim.scenario.points import Point
 from otfs_sim.scoring.scorer import Scorer, prepare
+from otfs_sim.studies.about import about, readable
 from receiver.arrays import Array
 
 
@@ -40,6 +41,10 @@ class ReceiverJob:
     def key(self) -> str:
         return key_of(self.name, self.needs.key, self.seed)
 
+    @property
+    def about(self) -> dict[str, Any]:
+        return about(self.name, self.point, self.detector, self.seed)
+
     @cached_property
     def block_size(self) -> int:
         return 1
@@ -48,7 +53,7 @@ class ReceiverJob:
 class LinkJob(ReceiverJob):
     """A record for each frame."""
 
-    name = "link"
+    name = "frames"
 
     @cached_property
     def block_size(self) -> int:
@@ -86,6 +91,10 @@ class CodebookJob:
             {"link.sensing": "otfs"}
         )
         self.key = key_of("codebook", fingerprint(self.link))
+
+    @property
+    def about(self) -> dict[str, Any]:
+        return {"kind": "codebook", "point": {}, "detector": None, "seed": None, "settings": readable(self.link)}
 
     def run(self, prepared: None, block: int) -> Array:
         report = describe(Link(self.link))

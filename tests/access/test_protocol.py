@@ -8,6 +8,7 @@ from otfs_sim.link.users import Users
 from otfs_sim.scenario.access import Access
 from otfs_sim.studies.access import scores, traffic
 from otfs_sim.studies.access.protocol import simulate
+from otfs_sim.studies.access.records import record
 from otfs_sim.studies.access.slots import perfect, textbook
 
 
@@ -38,7 +39,7 @@ def credulous(slot, rng):
 def test_published_lte_results(kind, devices, trials, collision, success, transmissions, delay_ms):
     access = Access(traffic=kind, devices=devices)
     histories = [simulate(access, 54, textbook, np.random.SeedSequence(seed)) for seed in range(trials)]
-    (row,) = scores.results(np.concatenate([scores.record(history, access) for history in histories]))
+    (row,) = scores.results(np.concatenate([record(history, access) for history in histories]))
     assert row["success"] == pytest.approx(success, abs=0.02)
     assert row["transmissions"] == pytest.approx(transmissions, abs=0.15)
     assert row["delay_ms"] == pytest.approx(delay_ms, rel=0.15)
@@ -80,7 +81,7 @@ def test_every_device_ends_exactly_once(decide, **keys):
     assert (history.transmissions[~history.succeeded] == keys["attempts"]).all()
     assert ((history.transmissions >= 1) & (history.transmissions <= keys["attempts"])).all()
     assert history.succeeded.sum() == history.counts["granted"] - history.counts["wasted"]
-    events = scores.record(history, Access(**keys))["events"][0].sum(axis=1)
+    events = record(history, Access(**keys))["events"][0].sum(axis=1)
     assert events[0] == events[1] + events[2] == len(history.arrived)
 
 
@@ -90,7 +91,7 @@ def test_a_lone_device_takes_the_response_and_the_handshake():
     assert 0 <= history.started - history.arrived < 5
 
 
-@pytest.mark.parametrize(("decide", "cycle_ms", "last_ms"), [(deaf, 10, 8), (perfect, 60, 8 + 48)])
+@pytest.mark.parametrize(("decide", "cycle_ms", "last_ms"), [(deaf, 10, 8), (perfect, 90, 8 + 4 * 8 + 48)])
 def test_a_heard_collision_spends_a_grant_and_waits_out_the_timer(decide, cycle_ms, last_ms):
     history = run(decide, 1, devices=2, duration_s=0.001, attempts=3, backoff_ms=0)
     assert not history.succeeded.any()
@@ -115,8 +116,16 @@ def test_messages_repeat_until_they_run_out_of_tries():
     assert history.succeeded.mean() == pytest.approx(0.75**2, abs=0.015)
     delays = (history.ended - history.started)[history.succeeded]
     assert set(delays) == {17, 17 + 5, 17 + 8, 17 + 13}
-    hurried = run(preambles=10**6, message_tries=2, contention_timer_ms=9, **keys)
-    assert hurried.succeeded.mean() == pytest.approx(0.5**2, abs=0.015)
+
+
+@pytest.mark.parametrize(
+    ("timer_ms", "repeat_ms", "success"),
+    [(16, 8, (1 - 0.1**5) * (1 - 0.1**2)), (9, 8, (1 - 0.1**5) * 0.9), (16, 20, 0.9 * (1 - 0.1**2))],
+)
+def test_the_timer_restarts_at_each_repeat_of_message_3(timer_ms, repeat_ms, success):
+    keys = {"devices": 40_000, "duration_s": 0.05, "attempts": 1, "grants": 10**6, "message3_repeat_ms": repeat_ms}
+    history = run(preambles=4 * 10**6, contention_timer_ms=timer_ms, **keys)
+    assert history.succeeded.mean() == pytest.approx(success, abs=0.006)
 
 
 def test_power_ramps_to_its_headroom_and_a_device_keeps_its_own():
@@ -140,7 +149,7 @@ def test_barring_adds_a_geometric_wait():
 
 def test_an_overload_that_never_clears_ends_and_is_reported():
     keys = {"devices": 2000, "duration_s": 0.1, "drain_s": 1, "attempts": 10**9}
-    records = scores.record(run(textbook, 4, **keys), Access(**keys))
+    records = record(run(textbook, 4, **keys), Access(**keys))
     (row,) = scores.results(records)
     assert row["unfinished"] == pytest.approx(1 - row["success"])
     assert row["unfinished"] > 0.99

@@ -4,12 +4,13 @@ import pytest
 from otfs_sim.scenario.access import Access
 from otfs_sim.studies.access import scores
 from otfs_sim.studies.access.protocol import simulate
+from otfs_sim.studies.access.records import record
 from otfs_sim.studies.access.slots import perfect, textbook
 
 
 def trials(access, seeds, decide=textbook, preambles=54):
     histories = [simulate(access, preambles, decide, np.random.SeedSequence(seed)) for seed in seeds]
-    return histories, np.concatenate([scores.record(history, access) for history in histories])
+    return histories, np.concatenate([record(history, access) for history in histories])
 
 
 def test_delays_are_those_of_the_devices_that_got_in():

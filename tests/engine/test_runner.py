@@ -26,6 +26,7 @@ class Coins:
     needs: Step | None = None
     fatal_block: int | None = None
     block_size = 5
+    about = property(lambda self: {"kind": "coins"})
 
     def run(self, prepared, block):
         if block == self.fatal_block:

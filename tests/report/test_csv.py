@@ -6,15 +6,20 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from otfs_sim.files.outputs import write_whole
 from otfs_sim.report import csv
 from receiver.errors import InputError
 
 
+def write(path, *table):
+    write_whole(path, csv.encode(*table))
+
+
 def test_cells_are_plain_and_undefined_ones_empty(tmp_path):
     rows = [{"snr": math.inf, "a": np.float32(0.5), "b": None}, {"snr": -3, "a": math.nan, "c": "=1+1", "b": True}]
-    csv.write(tmp_path / "t.csv", rows)
+    write(tmp_path / "t.csv", rows)
     assert (tmp_path / "t.csv").read_text().splitlines() == ["snr,a,b,c", "inf,0.5,,", "-3,,true,'=1+1"]
-    csv.write(tmp_path / "t.csv", [], ["detector", "iteration"])
+    write(tmp_path / "t.csv", [], ["detector", "iteration"])
     assert (tmp_path / "t.csv").read_text() == "detector,iteration\n" and csv.read(tmp_path / "t.csv") == []
 
 
@@ -24,7 +29,7 @@ def test_cells_are_plain_and_undefined_ones_empty(tmp_path):
 )
 def test_what_is_written_is_read_back(tmp_path_factory, label, value):
     path = tmp_path_factory.getbasetemp() / "round.csv"
-    csv.write(path, [{"detector": label, "value": value}])
+    write(path, [{"detector": label, "value": value}])
     assert csv.read(path) == [{"detector": label, "value": value}]
 
 
@@ -32,10 +37,10 @@ def test_a_full_disk_leaves_the_old_file_and_nothing_else(tmp_path, monkeypatch)
     def full(descriptor):
         raise OSError("No space left on device")
 
-    csv.write(tmp_path / "t.csv", [{"a": 1}])
+    write(tmp_path / "t.csv", [{"a": 1}])
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(OSError, match="No space"):
-        csv.write(tmp_path / "t.csv", [{"a": 2}])
+        write(tmp_path / "t.csv", [{"a": 2}])
     assert [csv.read(path) for path in tmp_path.iterdir()] == [[{"a": 1}]]
 
 

@@ -27,4 +27,4 @@ def untimed():
 @pytest.fixture
 def no_plots(monkeypatch):
     """Drawing takes longer than these studies do."""
-    monkeypatch.setattr("otfs_sim.report.folder.draw", lambda *_: [])
+    monkeypatch.setattr("otfs_sim.report.folder.draw", lambda *_: {})

@@ -7,7 +7,7 @@ import tomli_w
 
 import otfs_sim
 from otfs_sim.cli import main
-from otfs_sim.report import csv
+from otfs_sim.files import ledger
 from otfs_sim.report.folder import Folder
 from otfs_sim.studies.jobs import LinkJob
 from receiver.errors import InputError
@@ -51,7 +51,7 @@ def test_a_finished_study_computes_and_draws_nothing_but_can_be_redrawn_and_over
         patch.setattr("otfs_sim.report.folder.draw", lambda *_: pytest.fail("drawn again"))
         patch.setattr("otfs_sim.engine.workers.Pool.submit", lambda *_: pytest.fail("a worker was started"))
         assert run(jobs=2) == first
-        patch.setattr("otfs_sim.report.folder.draw", lambda *_: [])
+        patch.setattr("otfs_sim.report.folder.draw", lambda *_: {})
         run(out="other", seed=2)
     drawn = {path.name: path.read_text() for path in otfs_sim.plot("out", "other", format="svg")}
     assert "other" in drawn["misses.svg"]
@@ -96,34 +96,60 @@ class TestWithoutPlots:
 
     def test_a_disk_that_fills_between_tables_leaves_the_old_set_whole(self, run, tmp_path, monkeypatch):
         def contents():
-            return {path.name: path.read_bytes() for path in (tmp_path / "out").iterdir()}
+            return {path.name: path.read_bytes() for path in (tmp_path / "out").iterdir() if path.stem != "store"}
 
-        def write(path, *rest, real=csv.write):
+        def write(path, *rest, real=ledger.write_whole):
             if path.name == "roc.csv":
                 raise OSError("No space left on device")
             real(path, *rest)
 
         run()
         before = contents()
-        monkeypatch.setattr(csv, "write", write)
+        monkeypatch.setattr(ledger, "write_whole", write)
         with pytest.raises(OSError, match="No space"):
-            run(trials=50)
+            run(trials=150)
         assert contents() == before
 
-    @pytest.mark.parametrize("name", ["scenario.toml", "results.csv", "run.json"])
+    @pytest.mark.parametrize("name", ["scenario.toml", "results.csv", "run.json", "misses.png", "codebook.csv"])
     def test_someone_elses_file_is_not_replaced(self, run, tiny, tmp_path, name):
         (tmp_path / name).write_text(tomli_w.dumps(tiny))
         with pytest.raises(InputError, match=f"{name} was not written by otfs-sim"):
             run(out=tmp_path)
         assert [path.name for path in tmp_path.iterdir()] == [name]
 
-    def test_edits_to_the_saved_scenario_are_not_lost(self, run, tmp_path):
+    def test_nor_is_it_after_another_study_there_or_by_an_access_run(self, run, tiny, tmp_path):
+        otfs_sim.capacity(tiny, miss=0.2, out="out", jobs=1)
+        for name, scenario in [("timeline.csv", "rach-3gpp"), ("results.csv", tiny)]:
+            (tmp_path / "out" / name).write_text("mine")
+            with pytest.raises(InputError, match=f"{name} was not written by otfs-sim"):
+                run(scenario)
+            assert (tmp_path / "out" / name).read_text() == "mine"
+
+    @pytest.mark.parametrize("name", ["results.csv", "scenario.toml"])
+    def test_an_edited_file_moves_to_earlier(self, run, tmp_path, capsys, name):
         run()
-        saved = tmp_path / "out/scenario.toml"
-        saved.write_text(saved.read_text().replace("trials = 101", "trials = 60"))
-        with pytest.raises(InputError, match="has been edited"):
-            run()
-        assert run(saved).rows[0]["trials"] == 60
+        edited = (tmp_path / "out" / name).read_bytes().replace(b"\r\n", b",mine\r\n") + b"\n"
+        (tmp_path / "out" / name).write_bytes(edited)
+        run()
+        assert (tmp_path / "out/earlier/1" / name).read_bytes() == edited != (tmp_path / "out" / name).read_bytes()
+        assert f"earlier/1, because {name} was edited" in capsys.readouterr().err
+
+    def test_so_do_the_results_of_another_scenario_but_not_of_one_that_has_grown(self, run, tmp_path, capsys):
+        run(trials=50)
+        grown = run(trials=100, add_detectors="oracle")
+        assert not (tmp_path / "out/earlier").exists()
+        other = run(set={"link.snr_db": 3})
+        said = capsys.readouterr().err
+        assert "(100 frames) cannot be reused, because of a change in link.snr_db" in said
+        assert "another scenario" in said
+        run(seed=9)
+        assert otfs_sim.read("out/earlier/1").rows == grown.rows
+        assert otfs_sim.read("out/earlier/2").to_pandas("frames").equals(other.to_pandas("frames"))
+
+    def test_an_option_that_is_a_list_reaches_the_tables(self, run, tiny, tmp_path):
+        (tmp_path / "mine.py").write_text(SHRINK.format("kernel[0]").replace("tau)", "tau, kernel)", 1))
+        run(tiny | {"detectors": {"mine": {"type": "mine.py:denoise", "kernel": [[1.0, 0.5, 0.25]]}}}, trials=2)
+        assert json.loads(otfs_sim.read("out").rows[0]["kernel"]) == [1.0, 0.5, 0.25]
 
     def test_predict_and_capacity_leave_a_runs_files_alone(self, run, tiny, tmp_path):
         run()

@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import matplotlib
+from otfs_sim.report.plots import loading  # noqa: F401
+
+# isort: split
 from matplotlib.figure import Figure
 
 from otfs_sim.files.outputs import write_whole
@@ -17,7 +19,7 @@ from otfs_sim.report.rows import distinct, failures_differ, grouped
 from otfs_sim.studies.rows import Row, Tables
 from receiver.errors import InputError, suggestion
 
-__all__ = ["FORMATS", "curves", "figures", "frame_figure", "save", "style"]
+__all__ = ["FORMATS", "curves", "figures", "frame_figure", "render", "save", "style"]
 
 FORMATS = ("png", "pdf", "svg")
 
@@ -63,15 +65,19 @@ def _on_log_axes(roc: list[Row], swept: Sequence[str]) -> list[Row]:
     return [row for rows in groups for row in reversed([row for row in rows if row.get("p_miss")] or rows)]
 
 
+def render(figure: Figure, format: str) -> bytes:
+    if format not in FORMATS:
+        raise InputError(f"plots cannot be saved as {format}; {suggestion(format, FORMATS)}")
+    image = io.BytesIO()
+    options: dict[str, Any] = {"pil_kwargs": {"compress_level": 3}} if format == "png" else {}
+    with style.drawing():
+        figure.savefig(image, format=format, dpi=150, **options)
+    return image.getvalue()
+
+
 def save(figures: Mapping[str, Figure], folder: Path, format: str = "png") -> list[Path]:
     """Each as folder/stem.format, replaced atomically."""
-    if (format := format.lower()) not in FORMATS:
-        raise InputError(f"plots cannot be saved as {format}; {suggestion(format, FORMATS)}")
-    options: dict[str, Any] = {"pil_kwargs": {"compress_level": 3}} if format == "png" else {}
     paths = [folder / f"{stem}.{format}" for stem in figures]
     for path, figure in zip(paths, figures.values(), strict=True):
-        image = io.BytesIO()
-        with matplotlib.rc_context({"pdf.fonttype": 42}):  # publishers refuse the default Type 3 fonts
-            figure.savefig(image, format=format, dpi=150, **options)
-        write_whole(path, image.getvalue())
+        write_whole(path, render(figure, format))
     return paths

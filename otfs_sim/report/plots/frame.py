@@ -9,6 +9,7 @@ from otfs_sim.report.plots import style
 from receiver.arrays import Array
 
 
+@style.drawing()
 def frame_figure(picture: Array | np.void, title: str, active: Array | None = None) -> Figure:
     """From a picture record. A recording's has no truth, though `active` may be known, and a plain matrix's no maps."""
     record = picture[0] if picture.ndim else picture

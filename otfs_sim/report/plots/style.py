@@ -2,9 +2,12 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Sequence
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+import matplotlib
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -18,6 +21,15 @@ PREDICTION: dict[str, Any] = {"linestyle": (0, (4, 2)), "linewidth": 1.2}
 TARGET: dict[str, Any] = {"color": INK, "linestyle": (0, (6, 2, 1, 2)), "linewidth": 0.8}
 MARKERS = "osD^P<X>ph*"
 """Without "v", which marks an upper bound."""
+_turn = threading.RLock()
+
+
+@contextmanager
+def drawing() -> Iterator[None]:
+    """Around all that makes or saves a figure. Matplotlib's settings and fonts are shared, so threads take turns."""
+    # Labels are plain text, which LaTeX would reject. Publishers refuse the default Type 3 fonts.
+    with _turn, matplotlib.rc_context({"text.usetex": False, "pdf.fonttype": 42}):
+        yield
 
 
 class Look(NamedTuple):

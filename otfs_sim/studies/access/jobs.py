@@ -1,6 +1,6 @@
 """The protocol as work for the runner: the frames behind a fast table, and whole simulations."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
@@ -12,7 +12,7 @@ from otfs_sim.link import Link, Senders
 from otfs_sim.link.settings import LinkSettings
 from otfs_sim.reception.preparation import Receiver
 from otfs_sim.scenario.access import Access
-from otfs_sim.studies.access import scores, table
+from otfs_sim.studies.access import records, table
 from otfs_sim.studies.access.protocol import simulate
 from otfs_sim.studies.access.sampling import Stratum
 from otfs_sim.studies.access.slots import RULES, Slot
@@ -47,6 +47,7 @@ class TableJob:
     levels: tuple[float, ...]
     stratum: Stratum
     seed: int
+    about: dict[str, Any] = field(default_factory=dict)
 
     @cached_property
     def key(self) -> str:
@@ -82,6 +83,7 @@ class AccessJob:
     radio: Radio
     needs: Step | None
     seed: int
+    about: dict[str, Any] = field(default_factory=dict)
     block_size = 1
 
     @cached_property
@@ -95,4 +97,4 @@ class AccessJob:
         settings, seed = self.radio.settings, np.random.SeedSequence(self.seed, spawn_key=(_PROTOCOL, block))
         decide = deciders[self.access.decision]
         history = simulate(self.access, settings.preambles.count, decide, seed, settings.users)
-        return scores.record(history, self.access)
+        return records.record(history, self.access)

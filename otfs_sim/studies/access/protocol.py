@@ -98,12 +98,12 @@ class _Cell:
         granted, alone = self.send(devices)
 
         yield self.clock.timeout(access.response_ms)
-        took = self.handshake(len(devices))
-        through = granted & alone & (took <= access.contention_timer_ms)
+        through, took = self.handshake(alone)
+        through &= granted
         self.succeeded[devices[through]] = True
         self.ended[devices[through]] = self.clock.now + took[through]
         # A device with no grant knows at once. One whose message 3 collided or was lost waits out the timer.
-        self.back_off(devices[~through], self.clock.now + access.contention_timer_ms * granted[~through])
+        self.back_off(devices[~through], self.clock.now + (took * granted)[~through])
 
     def bar(self, devices: Array) -> Array:
         """Access class barring, which holds back first attempts only. Returns the devices that may send."""
@@ -131,12 +131,18 @@ class _Cell:
         self.counts["wasted"] += int(np.count_nonzero(senders[granted] != 1))
         return granted[preamble], senders[preamble] == 1
 
-    def handshake(self, count: int) -> Array:
-        """How long messages 3 and 4 take with their repeats; infinite where either runs out of tries."""
-        access = self.access
-        repeats = self.rng.geometric(1 - access.message_failure, (2, count)) - 1
-        took = access.handshake_ms + access.message3_repeat_ms * repeats[0] + access.message4_repeat_ms * repeats[1]
-        return np.where(np.maximum(*repeats) < access.message_tries, took, np.inf)
+    def handshake(self, alone: Array) -> tuple[Array, Array]:
+        """Messages 3 and 4. Returns whether each device gets through, and how long until it knows.
+
+        The timer restarts at each repeat of message 3 (TS 36.321, 5.1.5). Every try of a collided one is lost.
+        """
+        access, timer = self.access, self.access.contention_timer_ms
+        lost3, lost4 = self.rng.geometric(1 - access.message_failure, (2, len(alone))) - 1
+        most = access.message_tries - 1 if access.message3_repeat_ms <= timer else 0
+        last_sent = access.message3_repeat_ms * np.where(alone, np.minimum(lost3, most), most)
+        answered = access.handshake_ms + access.message4_repeat_ms * lost4
+        through = alone & (lost3 <= most) & (lost4 < access.message_tries) & (answered <= timer)
+        return through, last_sent + np.where(through, answered, timer)
 
     def back_off(self, devices: Array, failed_at: Array) -> None:
         spent = self.transmissions[devices] >= self.access.attempts

@@ -1,9 +1,7 @@
-"""The `otfs-sim` command. Nothing numerical is imported until a command needs it."""
+"""The commands and their options. Nothing numerical is imported until a command needs it."""
 
-import os
 import sys
 import tomllib
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -220,26 +218,11 @@ def detect(
     )  # fmt: skip
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    """The exit status: 0 done, 2 bad input, 1 another failure, 130 interrupted."""
+def dispatch(arguments: Sequence[str] | None) -> int:
     try:
-        with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: _complain(f"warning: {message}")
-            status = app(arguments, exit_on_error=False, print_error=False)
-        sys.stdout.flush()
-    except (InputError, CycloptsError) as error:
-        _complain(error)
-        return 2
-    except KeyboardInterrupt:
-        _complain("interrupted. A study keeps its finished work, and the same command resumes it")
-        return 130
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # the reader has left, as `head` does
-        return 1
-    except (OSError, MemoryError) as error:
-        _complain(str(error) or "out of memory")
-        return 1
-    return status or 0
+        return app(arguments, exit_on_error=False, print_error=False) or 0
+    except CycloptsError as error:
+        raise InputError(str(error)) from None
 
 
 def _print(result: object) -> None:
@@ -247,7 +230,3 @@ def _print(result: object) -> None:
 
     # A file or a pipe has no width to fit, and 80 columns would break up the table.
     Console(width=None if sys.stdout.isatty() else 160).print(result)
-
-
-def _complain(message: object) -> None:
-    print(f"otfs-sim: {message}", file=sys.stderr)
