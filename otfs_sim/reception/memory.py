@@ -1,11 +1,15 @@
 """Roughly what one worker needs, so that a size that cannot fit is refused before any work starts."""
 
+import contextlib
 import math
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 
 import psutil
 
+from otfs_sim.link.frames import Link
+from otfs_sim.link.preambles import RANDOM_FAMILIES
 from otfs_sim.link.section import Conflict
 from otfs_sim.link.settings import LinkSettings
 from otfs_sim.reception.settings import DetectorSettings, Requirements
@@ -13,35 +17,82 @@ from receiver.detectors.dictionary import dense_bytes
 from receiver.detectors.iterative import Iterative
 from receiver.solvers.loop import ITERATIONS
 
+CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+_CGROUP_FILES = {
+    "": ("memory.max", "memory.current", "inactive_file"),
+    "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+}
+"""The limit, the use, and the page cache that would make way, by the controller's name in cgroups 2 and 1."""
 _IDLE_WORKER = 250_000_000
 _NUMBER = 8  # complex64
-_SIZE_KEYS = ("frame", "preambles.count", "channel", "link.antennas", "link.sensing")
+_SIZE_KEYS = ("frame", "preambles.count", "channel", "link.antennas", "link.sensing", "users")
 
 
 def available_bytes() -> int:
-    available = psutil.virtual_memory().available
+    """The least that the machine, a limit on the process and its container leave."""
+    limits = [psutil.virtual_memory().available]
     if sys.platform == "linux":
         cap, _ = psutil.Process().rlimit(psutil.RLIMIT_AS)
-        available = min(available, cap) if cap != psutil.RLIM_INFINITY else available
-    return available
+        limits += [*_cgroup_room(), *([] if cap == psutil.RLIM_INFINITY else [cap])]
+    return int(min(limits))
 
 
-def worker_bytes(link: LinkSettings, detector: DetectorSettings, detection: Requirements) -> int:
-    """For one frame at a time, which is how frames large enough to matter are run."""
+def _cgroup_room() -> Iterator[int]:
+    """Under each limit on this process's control groups and their parents."""
+    for line in OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else ():
+        _, controller, group = line.split(":", 2)
+        if controller in _CGROUP_FILES:
+            limit, usage, cache = _CGROUP_FILES[controller]
+            for level in (own := Path(group.lstrip("/")), *own.parents):
+                folder = CGROUPS / controller / level
+                with contextlib.suppress(OSError, ValueError):  # not mounted, or "max"
+                    most = int((folder / limit).read_text())
+                    yield most
+                    counts = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
+                    yield most - int((folder / usage).read_text()) + int(counts.get(cache, 0)) + _own_bytes()
+
+
+def _own_bytes() -> int:
+    """A worker's needs include what this process already holds."""
+    return min(psutil.Process().memory_info().rss, _IDLE_WORKER)
+
+
+def worker_bytes(link: LinkSettings, detector: DetectorSettings, detection: Requirements, simulate: bool = True) -> int:
+    """For one block of frames, or with `simulate` false for a prediction alone."""
     samples, groups, antennas = link.frame.samples, link.preambles.count, link.link.antennas
-    size = group_size(detector, detection)
-    numbers = (12 * (groups * size + samples) + 8 * link.users.active * link.channel.paths_per_user) * antennas
+    size, options = group_size(detector, detection), dict(Iterative.model_validate({})) | dict(detector.options)
+    if not simulate and not detector.kind.predicts:
+        return _IDLE_WORKER
+    coefficients = 12 * _NUMBER * groups * size * antennas
+    if not simulate and _prepared_without_frames(link, detector, options["solver"]):
+        return _IDLE_WORKER + coefficients
+    numbers = 12 * samples * antennas
     if link.frame.physical:
         # The codebook with its spectra, the shifts of one residual, and their covariance.
         numbers += 6 * groups * samples + 4 * samples * size * antennas + 4 * size**2
     else:
-        options = dict(Iterative.model_validate({})) | dict(detector.options)
         steps = options["iterations"] if isinstance(options["iterations"], int) else ITERATIONS
         steps = min(steps, 50) if options["tolerance"] else steps
         # The directions that the matrix has been applied to, until its entries take less room.
         numbers += min(2 * steps * antennas * (samples + groups * size), 2 * samples * groups * size)
     dense = detector.kind.dense or detector.options.refit
-    return _IDLE_WORKER + _NUMBER * numbers + dense * dense_bytes(samples, groups, size, antennas)
+    matrix = dense * dense_bytes(samples, groups, size, antennas)
+    if options["solver"] == "vamp":
+        # The matrix and its conjugate, and the eigenvectors of A Aᴴ, which LAPACK finds in double precision.
+        matrix += 2 * _NUMBER * samples * groups * size + 10 * _NUMBER * samples**2
+    return _IDLE_WORKER + coefficients + _NUMBER * numbers + matrix + _users_bytes(link, size)
+
+
+def _prepared_without_frames(link: LinkSettings, detector: DetectorSettings, solver: str) -> bool:
+    """Whether state evolution alone sets its threshold."""
+    random = not link.frame.physical or (link.preambles.family in RANDOM_FAMILIES and link.link.antennas <= 2)
+    return random and solver in ("amp", "plain-amp") and not detector.options.refit
+
+
+def _users_bytes(link: LinkSettings, size: int) -> int:
+    """A block's users, each with its paths and coefficients, and a copy of its preamble for each user of a frame."""
+    each = (6 * link.channel.paths_per_user + 3 * max(size, link.window.bins)) * link.link.antennas + 16
+    return _NUMBER * link.users.active * (Link(link).block_size * each + link.frame.physical * link.frame.samples)
 
 
 def group_size(detector: DetectorSettings, detection: Requirements) -> int:
@@ -51,15 +102,16 @@ def group_size(detector: DetectorSettings, detection: Requirements) -> int:
 
 
 def shortage(
-    link: LinkSettings, detector: DetectorSettings, detection: Requirements, available: int
+    link: LinkSettings, detector: DetectorSettings, detection: Requirements, available: int, simulate: bool = True
 ) -> Iterator[Conflict]:
-    if (needed := worker_bytes(link, detector, detection)) > available:
+    if (needed := worker_bytes(link, detector, detection, simulate)) > available:
         size = group_size(detector, detection)
+        users = f", for {link.users.active:,} users" if _users_bytes(link, size) > needed / 4 else ""
         yield Conflict(
             _SIZE_KEYS,
             f"detector {detector.label} needs about {_gigabytes(needed)} of memory, and {_gigabytes(available)} is "
             f"available: the frame has {link.frame.samples:,} samples, with {link.preambles.count:,} preambles of "
-            f"{size:,} coefficients and link.antennas = {link.link.antennas}; lower one of these",
+            f"{size:,} coefficients and link.antennas = {link.link.antennas}{users}; lower one of these",
         )
 
 

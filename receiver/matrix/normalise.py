@@ -1,5 +1,8 @@
 """A user's matrix, of any kind and scale, as an operator with unit columns."""
 
+import contextlib
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,9 +49,39 @@ def normalise(matrix: Any, group_size: int) -> Normalised:
     if explicit:
         gains = _inverse(_row_norms(matrix.T))
         return Normalised(DenseOperator(matrix * gains, int(group_size)), gains, not matrix.imag.any())
-    linear = aslinearoperator(matrix)
+    linear = aslinearoperator(matrix) if issparse(matrix) else _trusted(aslinearoperator(matrix))
     gains = _inverse(_column_norms(linear))
     return Normalised(ScipyOperator(linear, int(group_size), gains), gains, linear.dtype.kind != "c")
+
+
+def _trusted(matrix: LinearOperator) -> LinearOperator:
+    """The user's products, once they are known to be each other's adjoints.
+
+    SciPy multiplies a block by handing `matvec` one (n, 1) column at a time, which code written for vectors, such as
+    an FFT along the last axis, gets wrong without a word. So blocks go whole only if that gives what vectors give.
+    """
+    rng = np.random.default_rng(0)
+    parts = 2 if matrix.dtype.kind == "c" else 1
+    z, x = (rng.normal(size=(length, 2, parts)) @ np.array([1, 1j][:parts]) for length in matrix.shape)
+    forward, adjoint = partial(_by_vectors, matrix.matvec), partial(_by_vectors, matrix.rmatvec)
+    try:
+        image, back = numbers("A", forward(x)), numbers("A", adjoint(z))
+    except NotImplementedError as error:
+        raise InputError(f"A's adjoint cannot be applied; give the LinearOperator an rmatvec ({error})") from error
+    if not _close(z.conj().T @ image, back.conj().T @ x):
+        raise InputError("A's rmatvec is not the adjoint of its matvec: it must apply the conjugate transpose")
+    with contextlib.suppress(Exception):
+        if _close(matrix.matmat(x), image) and _close(matrix.rmatmat(z), back):
+            return matrix
+    return LinearOperator(matrix.shape, matrix.matvec, matrix.rmatvec, forward, matrix.dtype, adjoint)
+
+
+def _by_vectors(product: Callable[[Array], Array], block: Array) -> Array:
+    return np.stack([np.array(product(column)) for column in block.T.copy()], axis=1)
+
+
+def _close(found: Array, expected: Array) -> bool:
+    return bool(np.abs(found - expected).max() <= 1e-3 * np.abs(expected).max())
 
 
 def _column_norms(matrix: LinearOperator) -> Array:
@@ -58,10 +91,7 @@ def _column_norms(matrix: LinearOperator) -> Array:
     for first in range(0, min(samples, PROBES), 32):
         exact = np.eye(samples, min(32, samples - first), -first)
         probes = exact if samples <= PROBES else rng.choice([-1, 1], exact.shape) / PROBES**0.5
-        try:
-            image = matrix.rmatmat(probes.astype(np.result_type(matrix.dtype, np.float64)))
-        except (NotImplementedError, TypeError) as error:
-            raise InputError(f"A's adjoint cannot be applied; give the LinearOperator an rmatvec ({error})") from error
+        image = matrix.rmatmat(probes.astype(np.result_type(matrix.dtype, np.float64)))
         norms = np.hypot(norms, _row_norms(numbers("A", image)))
     return norms
 

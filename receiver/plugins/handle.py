@@ -2,17 +2,17 @@
 
 import functools
 import hashlib
-import importlib.util
+import importlib
 import pickle
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from receiver.errors import InputError, suggestion
-from receiver.plugins import sources
+from receiver.plugins import importer, inputs, sources
 from receiver.plugins.sources import Quotes, Source
 
 
@@ -26,13 +26,17 @@ class Plugin:
     name: str
     """As the user wrote it, for messages."""
     digest: str
-    """Changes whenever the code does, that of the local modules it imports included."""
+    """Changes whenever its code or that of the modules beside it does. Once `settled`, with all else that it reads."""
     spec: str | None = None
     """A name that finds it from any folder. None for a callable."""
     code: tuple[Source, ...] = field(default=(), repr=False, compare=False)
     """Its module, then the local ones that it imports. Empty for a callable or an installed package."""
     pickled: bytes = field(default=b"", repr=False, compare=False)
     quotes: Quotes = field(default_factory=dict, repr=False, compare=False)
+    imports: tuple[str, ...] = field(default=(), repr=False, compare=False)
+    """The modules that a callable imports only when it is called."""
+    opened: set[Path] | None = field(default=None, repr=False, compare=False)
+    """While it is `watched`: the files that its code has read."""
 
     @classmethod
     def locate(cls, spec: Any, folder: Path = Path()) -> "Plugin":
@@ -64,10 +68,40 @@ class Plugin:
             raise InputError(f"a detector is a name, a function or a class, not {target!r:.60}")
         name = getattr(target, "__name__", type(target).__name__).strip("<>")
         try:
-            pickled, quotes = capture(target)
+            pickled, quotes, imports = capture(target)
         except Exception as error:
             raise InputError(f"plug-in {name}: it cannot be sent to a worker: {error}") from error
-        return cls(name, hashlib.sha256(pickled).hexdigest(), pickled=pickled, quotes=quotes)
+        return cls(name, hashlib.sha256(pickled).hexdigest(), pickled=pickled, quotes=quotes, imports=imports)
+
+    @contextmanager
+    def watched(self) -> Iterator["Plugin"]:
+        """A twin that is imported afresh, and notes the files that it reads."""
+        twin = replace(self, opened=set())
+        with importer.LOCK:
+            inputs.forget_imports(source.module for source in sources.on_path(self.imports))
+            try:
+                yield twin
+            finally:
+                importer.unload(twin.package)
+
+    def settled(self, files: Iterable[Path]) -> "Plugin":
+        """A watched twin that has run, with a digest that covers these files and all the user's modules it imports."""
+        known = importer.unload(self.package) or self.code
+        wanted = [*self.imports, *(name for source in known for name in sources.imports(source))]
+        further = sorted(set(sources.on_path(wanted, known)) - set(self.code))
+        paths = inputs.users_files(files) - {Path(source.path).resolve() for source in (*self.code, *further)}
+        if not further and not paths:
+            return replace(self, opened=None)
+        contents = self.digest, [(source.module, source.text) for source in further], inputs.files_digest(paths)
+        digest = hashlib.sha256(repr(contents).encode()).hexdigest()
+        return replace(self, digest=digest, code=self.code and (*self.code, *further), opened=None)
+
+    @property
+    def package(self) -> str:
+        """The private one that holds its modules. Paths count, since twin files may differ through `__file__`."""
+        return (
+            "_plugin_" + hashlib.sha256(repr((self.code, self.digest, self.opened is None)).encode()).hexdigest()[:16]
+        )
 
     def load(self) -> Any:
         """Run the user's module, once a process, and return the function or class."""
@@ -75,9 +109,7 @@ class Plugin:
             if self.spec is None:
                 return pickle.loads(self.pickled)
             place, _, attribute = self.spec.rpartition(":")
-            # The path counts too, since twin files may read different data through __file__.
-            package = "_plugin_" + hashlib.sha256(repr(self.code).encode()).hexdigest()[:16]
-            module = sources.import_sources(package, self.code) if self.code else importlib.import_module(place)
+            module = importer.import_sources(self.package, self.code) if self.code else importlib.import_module(place)
         try:
             return functools.reduce(getattr, attribute.split("."), module)
         except AttributeError:
@@ -92,7 +124,8 @@ class Plugin:
     def blamed(self) -> Iterator[None]:
         """Turn whatever the user's code raises into an error that names the plug-in and quotes the user's line."""
         try:
-            yield
+            with inputs.noting(self.opened):
+                yield
         except (Exception, SystemExit) as error:
             frames = traceback.extract_tb(error.__traceback__)
             own = [f for f in frames if not sources.is_library(f.filename) and not f.filename.startswith("<frozen")]
@@ -119,10 +152,7 @@ def _read_file(path: Path) -> tuple[Source, ...]:
 def _read_module(module: str, folder: Path) -> tuple[Source, ...]:
     root = folder.resolve()
     if not (first := sources.find(module, root)):
-        # Looking up a top-level name imports nothing.
-        top = importlib.util.find_spec(module.partition(".")[0])
-        places = [*(top.submodule_search_locations or [top.origin or ""])] if top else []
-        root = Path(places[0]).parent if places else root
+        root = sources.root_of(module) or root
         if not (first := sources.find(module, root)):
             raise ModuleNotFoundError(f"there is no module {module} in {folder.resolve()} or on Python's path")
     if sources.is_library(first.path):

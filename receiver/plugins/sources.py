@@ -1,17 +1,15 @@
-"""A plug-in's source text: gathered without running it, and imported from memory in whichever process needs it."""
+"""A plug-in's source text, gathered without running it."""
 
 import ast
-import builtins
+import functools
 import importlib.util
-import linecache
+import re
 import site
 import sys
 import sysconfig
-from collections.abc import Iterator, Sequence
-from importlib.machinery import ModuleSpec
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from types import ModuleType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 PRODUCT = ("receiver", "otfs_sim")
 LIBRARIES: tuple[str | Path, ...] = (
@@ -34,7 +32,17 @@ class Source(NamedTuple):
 
 def is_library(path: str) -> bool:
     """Whether a file belongs to Python or an installed package, which every worker has, and not to the user."""
-    return any(Path(path).is_relative_to(folder) for folder in LIBRARIES)
+    place = Path(path)
+    if any(map(place.is_relative_to, LIBRARIES)) or not {"site-packages", "dist-packages"}.isdisjoint(place.parts):
+        return True
+    return any(place.relative_to(root).parts[0] in _installed(root) for root in place.parents if str(root) in sys.path)
+
+
+@functools.cache
+def _installed(folder: Path) -> set[str]:
+    """Packages may be installed into any folder on Python's path, where each has a record of its files."""
+    lines = (line for record in folder.glob("*.dist-info/RECORD") for line in record.read_text("utf-8").splitlines())
+    return {re.split("[/,]", line)[0] for line in lines}
 
 
 def read(module: str, path: Path) -> Source:
@@ -56,26 +64,64 @@ def gather(first: Source, folder: Path) -> tuple[Source, ...]:
     waiting = [first]
     while waiting:
         importer = waiting.pop()
-        for name in _imports(importer):
+        for name in imports(importer):
             if name in found or name.partition(".")[0] in PRODUCT:
                 continue
             # `import signal`, inside signal.py, means the library.
             if (source := find(name, folder)) and source.path != importer.path:
                 found[name] = source
                 waiting.append(source)
-    # A folder that merely shares its name with a library holds none of the code that was asked for.
-    files = [name for name, source in found.items() if Path(source.path).is_file()]
-    return tuple(source for name, source in found.items() if any(name in _lineage(file) for file in files))
+    return _with_code(found)
 
 
-def _lineage(module: str) -> list[str]:
+def root_of(module: str) -> Path | None:
+    """The folder from which Python would import it. Looking up a top-level name imports nothing."""
+    try:
+        top = importlib.util.find_spec(module.partition(".")[0])
+    except (ImportError, ValueError):
+        return None
+    places = [*(top.submodule_search_locations or [top.origin] * top.has_location)] if top else []
+    return Path(str(places[0])).parent if places else None
+
+
+def on_path(modules: Iterable[str], known: Iterable[Source] = ()) -> tuple[Source, ...]:
+    """The known sources, then those of these modules and all that they import which are the user's own."""
+    found = {source.module: source for source in known}
+    waiting, tried = list(modules), set(found)
+    paths = {source.path for source in found.values()}
+    while waiting:
+        name = waiting.pop()
+        top = name.partition(".")[0]
+        if name in tried or top in (*PRODUCT, "__main__"):
+            continue
+        tried.add(name)
+        root = _root(found[top]) if top in found else root_of(top)
+        # `import signal`, inside signal.py, means the library.
+        source = find(name, root) if root and not is_library(str(root / top)) else None
+        if source and source.path not in paths and not is_library(source.path):
+            found[name] = source
+            waiting += imports(source)
+    return _with_code(found)
+
+
+def _root(top: Source) -> Path:
+    return Path(top.path).parents[top.is_package]
+
+
+def _with_code(found: dict[str, Source]) -> tuple[Source, ...]:
+    """A folder that merely shares its name with a library holds none of the code that was asked for."""
+    files = [name for name, source in found.items() if source.text or Path(source.path).is_file()]
+    return tuple(source for name, source in found.items() if any(name in lineage(file) for file in files))
+
+
+def lineage(module: str) -> list[str]:
     parts = module.split(".")
     return [".".join(parts[: depth + 1]) for depth in range(len(parts))]
 
 
-def _imports(source: Source) -> Iterator[str]:
+def imports(source: Source) -> Iterator[str]:
     """Every module that importing this one may load."""
-    yield from _lineage(source.module)
+    yield from lineage(source.module)
     try:
         tree = ast.parse(source.text)
     except (SyntaxError, ValueError):
@@ -84,59 +130,8 @@ def _imports(source: Source) -> Iterator[str]:
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             for alias in node.names:
-                yield from _lineage(alias.name)
+                yield from lineage(alias.name)
         elif isinstance(node, ast.ImportFrom):
             parent = package[: len(package) + 1 - node.level] if node.level else []
             for alias in node.names:
-                yield from _lineage(".".join(filter(None, [*parent, node.module, alias.name])))
-
-
-class Importer:
-    """Serves sources as the modules of one private package.
-
-    Each version of a plug-in has its own package. So an edit never meets a stale module, two plug-ins can each have
-    a `model.py`, and a file called `signal.py` hides nothing from anyone else.
-    """
-
-    def __init__(self, package: str, sources: Sequence[Source]) -> None:
-        self.package = package
-        self.sources = {f"{package}.{source.module}": source for source in sources}
-        self.sources[package] = Source("", "<plug-in>", "", True)
-
-    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if name not in self.sources:
-            return None
-        return importlib.util.spec_from_loader(name, self, is_package=self.sources[name].is_package)  # type: ignore[arg-type]
-
-    def create_module(self, spec: ModuleSpec) -> None:
-        return None
-
-    def exec_module(self, module: ModuleType) -> None:
-        _, path, text, _ = self.sources[module.__name__]
-        # Tracebacks then quote the text that ran, even where the file is absent or has changed.
-        linecache.cache[path] = (len(text), None, text.splitlines(keepends=True), path)
-        vars(module).update(__file__=path, __builtins__=vars(builtins) | {"__import__": self._import})
-        exec(compile(text, path, "exec"), vars(module))
-
-    def _import(self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
-        """The import statement as the plug-in sees it: its own modules come first."""
-        top = f"{self.package}.{name.partition('.')[0]}"
-        if level or top not in self.sources:
-            return __import__(name, globals, locals, fromlist, level)
-        module = __import__(f"{self.package}.{name}", fromlist=fromlist)
-        return module if fromlist else sys.modules[top]
-
-
-def import_sources(package: str, sources: Sequence[Source]) -> ModuleType:
-    """Import the first source, as a module of this private package."""
-    import numba
-
-    if package not in sys.modules:
-        sys.meta_path.insert(0, Importer(package, sources))
-    # Numba's cache records a function's module by name, so one made here would break the file's ordinary import.
-    settings = vars(numba.config)
-    usual, settings["CACHE_DIR"] = settings["CACHE_DIR"], str(Path(sources[0].path).with_name("__pycache__") / package)
-    try:
-        return importlib.import_module(f"{package}.{sources[0].module}")
-    finally:
-        settings["CACHE_DIR"] = usual
+                yield from lineage(".".join(filter(None, [*parent, node.module, alias.name])))
