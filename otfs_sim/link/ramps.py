@@ -3,9 +3,9 @@
 import math
 
 import numpy as np
-from numba import njit
 
 from receiver.arrays import Array
+from receiver.compiled import njit
 
 
 def phasor(turns: Array) -> Array:

@@ -14,7 +14,8 @@ from otfs_sim.reception.settings import Requirements
 from otfs_sim.scenario.access import Access
 from otfs_sim.scenario.mistakes import Mistakes
 from otfs_sim.scenario.run import Run
-from receiver.errors import suggestion
+from otfs_sim.scenario.values import MOST_DEPTH, TOO_DEEP
+from receiver.errors import InputError, suggestion
 from receiver.settings import spelled
 
 Key = tuple[str, ...]
@@ -46,6 +47,8 @@ def dotted(key: Key) -> str:
 def split(text: str) -> Key:
     """A dotted key. Quotes protect a dot, and so does the .py of a plug-in's label."""
     parts = re.findall(r""""[^"]*"|'[^']*'|[^.]*\.py:[^.]*|[^.]+""", text)
+    if len(parts) > MOST_DEPTH:
+        raise InputError(f"{text:.40}...: {TOO_DEEP}")
     return tuple(part.strip().strip("\"'") for part in parts) or (text,)
 
 

@@ -12,7 +12,7 @@ from otfs_sim.scenario.keys import Stated, dotted, labels, split, state
 from otfs_sim.scenario.mistakes import Mistakes
 from otfs_sim.scenario.points import Scenario, build
 from otfs_sim.scenario.references import resolve
-from otfs_sim.scenario.values import assignment, plain
+from otfs_sim.scenario.values import TOO_DEEP, assignment, plain
 from receiver.detectors.kinds import KINDS
 from receiver.errors import InputError, suggestion
 from receiver.plugins.handle import is_plugin
@@ -74,6 +74,8 @@ def _read(scenario: Any, mistakes: Mistakes) -> tuple[str, str, Path, Stated]:
         place = re.search(r"at line (\d+)", str(error))
         line = text.split("\n")[int(place[1]) - 1] if place else ""
         raise InputError(f"{scenario} is not valid TOML: {error}" + (f": {line!r:.100}" if line else "")) from None
+    except (RecursionError, InputError):
+        raise InputError(f"{scenario}: {TOO_DEEP}") from None
     return file.stem, str(scenario), file.parent, stated
 
 

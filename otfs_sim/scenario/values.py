@@ -13,6 +13,8 @@ import numpy as np
 from receiver.errors import InputError
 
 MOST_POINTS = 100_000
+MOST_DEPTH = 32
+TOO_DEEP = f"lists and tables are nested more than {MOST_DEPTH} deep"
 
 _NUMBER = r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?)\s*"
 _RANGE = re.compile(f"{_NUMBER}:(?:{_NUMBER}:)?{_NUMBER}")
@@ -27,6 +29,8 @@ def assignment(text: str) -> tuple[str, Any]:
         return key, parse(value)
     except InputError as error:
         raise InputError(f"--set {key}: {error}") from None
+    except RecursionError:
+        raise InputError(f"--set {key}: {TOO_DEEP}") from None
 
 
 def parse(text: str) -> Any:
@@ -63,12 +67,14 @@ def _steps(text: str, start: Decimal, step: Decimal, stop: Decimal) -> list[floa
     return [number(start + index * step) for index in range(count)]
 
 
-def plain(value: Any) -> Any:
+def plain(value: Any, depth: int = 0) -> Any:
     """Python's and NumPy's spellings of a value as TOML would give it. A matrix stays as it is."""
+    if depth > MOST_DEPTH:
+        raise InputError(TOO_DEEP)
     if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
+        return {str(key): plain(item, depth + 1) for key, item in value.items()}
     if isinstance(value, np.generic | np.ndarray) and value.ndim <= 1:
         return value.tolist()
     if isinstance(value, list | tuple | range):
-        return [plain(item) for item in value]
+        return [plain(item, depth + 1) for item in value]
     return str(value) if isinstance(value, Path) else value

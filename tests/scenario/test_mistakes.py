@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -163,3 +165,14 @@ def test_any_document_loads_or_is_refused(document):
         assert str(error).startswith("the scenario")
     else:
         assert scenario.points and scenario.toml
+
+
+@pytest.mark.parametrize("depth", [100, 400, 5000])
+@pytest.mark.parametrize("key", ["link.snr_db", "detectors.mine.kernel"])
+@pytest.mark.parametrize("nest", [" = " + "[@1]@", " = {a=@1}@", ".a@ = 1"], ids=["list", "table", "key"])
+def test_deep_nesting_is_one_mistake(tmp_path, depth, key, nest):
+    line = key + re.sub(r"(\[|\]|\{a=|\}|\.a)@", lambda part: part[1] * depth, nest)
+    (tmp_path / "deep.toml").write_text(line)
+    for scenario, changes in ((tmp_path / "deep.toml", []), ({}, [line])):
+        with pytest.raises(InputError, match="nested more than 32 deep"):
+            load(scenario, set=changes)
