@@ -2,11 +2,13 @@
 
 import json
 import time
+from functools import cached_property
 
 import numpy as np
 
 from otfs_sim.link.frames import Frames
 from otfs_sim.link.settings import LinkSettings
+from otfs_sim.reception.bases import GridBasis
 from otfs_sim.reception.preparation import Receiver, prepare_receiver
 from otfs_sim.reception.settings import DetectorSettings, Requirements
 from otfs_sim.scoring.errors import Trace, Truth, count_decisions, score_users
@@ -29,11 +31,21 @@ class Scorer(Receiver):
             **score_users(frames, self.view, found.estimate, detected, self.detection.timing_tolerance_us),
             error=truth.error(found.estimate, np.arange(len(frames))),
             energy=truth.energy,
+            leakage_share=np.full(len(frames), self._leakage_share, np.float32),
             iterations=found.iterations.astype(int),
             diverged=found.diverged,
             seconds=np.full(len(frames), seconds / len(frames)),
             trace=trace.completed(found.iterations.astype(int), found.diverged, self.prepared.period),
         )
+
+    @cached_property
+    def _leakage_share(self) -> float:
+        """What an integer grid leaves out of the users' channels, as a share of that and the noise together."""
+        if not isinstance(self.view.basis, GridBasis) or self.view.link.settings.channel.on_grid:
+            return 0.0
+        cell = self.view.cell
+        leaked = cell.load * cell.leakage
+        return leaked / (leaked + self.view.link.noise_power * cell.samples * cell.antennas) if leaked else 0.0
 
     def prediction(self) -> Array:
         """One record: the parameters as used, and what state evolution expects, with NaN where it does not apply."""

@@ -17,12 +17,12 @@ RATES = {"p_miss": ("misses", "used"), "p_user_failure": ("failures", "users")}
 """The rates that a search may aim at: which field counts the errors, and which the chances."""
 
 
-def rate(name: str, chunks: Iterable[Array]) -> Interval:
+def counted(name: str, chunks: Iterable[Array]) -> Ratio:
     """One of `RATES` alone."""
     ratio = Ratio()
     for records in chunks:
         ratio.add(*(records[field] for field in RATES[name]))
-    return ratio.rate()
+    return ratio
 
 
 class Scores:
@@ -44,6 +44,7 @@ class Scores:
             "diverged": (records["diverged"], 1),
             "milliseconds": (1e3 * records["seconds"], 1),
         }
+        terms |= {name: (records[name], 1) for name in ("leakage_share",) if name in (records.dtype.names or ())}
         for name, (a, b) in terms.items():
             self._ratios[name].add(a, b)
         self.roc.add(records)
@@ -65,6 +66,7 @@ class Scores:
             | ratios["p_false_alarm_frame"].rate().columns("p_false_alarm_frame")
             | (ratios["p_recovery"].rate() if noiseless else Interval()).columns("p_recovery")
             | {"delay_rms_us": self._rms("delay"), "doppler_rms_hz": self._rms("doppler")}
+            | {"leakage_share": ratios["leakage_share"].value or None}
         )
 
     def effort(self) -> Row:

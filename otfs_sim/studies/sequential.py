@@ -5,7 +5,7 @@ from collections.abc import Callable
 from otfs_sim.engine.requests import Outcome, Request
 from otfs_sim.engine.schedule import Plan
 from otfs_sim.studies.jobs import LinkJob
-from otfs_sim.studies.scores import rate
+from otfs_sim.studies.scores import counted
 from otfs_sim.studies.statistics import Interval
 
 FIRST_TRIALS = 25
@@ -18,9 +18,10 @@ def measure_rate(
     trials = FIRST_TRIALS
     while True:
         (outcome,) = yield [Request(job, min(trials, cap), misses, "misses")]
-        interval = rate(name, outcome.chunks())
-        if trials >= cap or outcome.stopped_by == "misses" or enough(_stretched(interval)):
-            return outcome, interval
+        ratio = counted(name, outcome.chunks())
+        # Near a phase transition whole frames fail, so a few clean ones must not end the measurement.
+        if trials >= cap or outcome.stopped_by == "misses" or enough(_stretched(ratio.cautious_rate())):
+            return outcome, ratio.rate()
         trials *= 2
 
 

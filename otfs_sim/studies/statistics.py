@@ -82,9 +82,11 @@ class Ratio:
         rate = self.value
         if rate is None:
             return Interval()
-        if rate in (0, 1) or self.trials < 2:
-            # Nothing shows how errors cluster, so assume the worst: a trial fails as a whole.
-            size = float(self.trials)
+        if rate in (0, 1):
+            # Nothing shows that errors cluster. A single one would not either, and none must not look worse than one.
+            size = self.denominator
+        elif self.trials < 2:
+            size = 1.0
         else:
             binomial = stdtrit(self.denominator - 1, 1 - TAIL) ** 2 * rate * (1 - rate)
             size = binomial / max(self._margin() ** 2, binomial / self.denominator)
@@ -93,6 +95,12 @@ class Ratio:
         high = betaincinv(errors + 1, size - errors, 1 - TAIL) if rate < 1 else 1
         return Interval(rate, float(low), float(high))
 
+    def cautious_rate(self) -> Interval:
+        """`rate`, but with no errors or nothing else it assumes the worst: that a trial fails as a whole."""
+        if self.value in (0, 1):
+            return Ratio().add(np.full(self.trials, self.value)).rate()
+        return self.rate()
+
     def difference(self) -> Interval:
         """For a difference of two counts out of the same b."""
         value = self.value
@@ -100,7 +108,7 @@ class Ratio:
             return Interval(value)
         if self._sums[3] == 0:
             # The two never disagreed, which only bounds how often they might.
-            return Interval(0.0, TAIL ** (1 / self.trials) - 1, 1 - TAIL ** (1 / self.trials))
+            return Interval(0.0, TAIL ** (1 / self.denominator) - 1, 1 - TAIL ** (1 / self.denominator))
         margin = self._margin() + 1 / self.denominator  # the continuity correction
         return Interval(value, max(value - margin, -1.0), min(value + margin, 1.0))
 

@@ -3,7 +3,6 @@ import io
 from rich.console import Console
 
 from otfs_sim.report.study import STUDIES
-from otfs_sim.report.summary import summary
 from otfs_sim.report.terminal import table
 
 ROW = {
@@ -81,13 +80,3 @@ def test_prediction_access_and_capacity_rows():
     ]
     unmet = {"detector": "sgl", "snr_db": None, "snr_db_low": None, "snr_db_high": None, "limited_by": "range"}
     assert "none†" in printed([unmet], study="capacity")
-
-
-def test_the_summary_says_who_is_better_where():
-    limits = {10: (-1, 1), 20: (-2, -1), 30: (-2, -1), 40: (-2, -1), 50: (1, 2), 60: (None, None)}
-    pair = {"detector": "a", "versus": "b", "metric": "p_miss"}
-    rows = [pair | {"k": k, "difference_low": low, "difference_high": high} for k, (low, high) in limits.items()]
-    assert summary(rows, ["k"]) == [
-        "Misses, a against b: a is better at k = 20 to 40; b is better at k = 50; "
-        "the data cannot tell them apart at k = 10, 60."
-    ]

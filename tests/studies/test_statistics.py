@@ -50,9 +50,23 @@ def test_paired_intervals_cover_the_truth_and_beat_unpaired_ones():
     assert intervals[0].high - intervals[0].low < (alone.high - alone.low) / 5
 
 
-def test_with_no_errors_the_frame_is_the_unit():
-    assert Ratio().add(np.zeros(100), 20).rate() == pytest.approx((0, 0, 1 - 0.025**0.01))
-    assert Ratio().add(np.zeros(100), 20).difference().high == pytest.approx(1 - 0.025**0.01)
+def test_with_no_errors_users_count_as_independent():
+    exact = stats.binomtest(0, 1000).proportion_ci().high
+    assert Ratio().add(np.zeros(10), 100).rate() == pytest.approx((0, 0, exact))
+    assert Ratio().add(np.full(10, 100), 100).rate() == pytest.approx((1, 1 - exact, 1))
+    assert Ratio().add(np.zeros(10), 100).difference().high == pytest.approx(exact)
+
+
+def test_a_search_stops_early_only_if_whole_frames_could_not_be_failing():
+    exact = stats.binomtest(0, 10).proportion_ci().high
+    assert Ratio().add(np.zeros(10), 100).cautious_rate() == pytest.approx((0, 0, exact))
+
+
+@settings(derandomize=True, max_examples=100, deadline=None)
+@given(st.lists(st.integers(1, 500), min_size=1, max_size=30))
+def test_no_error_never_has_a_higher_limit_than_one(users):
+    none, one = np.zeros(len(users)), np.arange(len(users)) == 0
+    assert Ratio().add(none, users).rate().high <= Ratio().add(one, users).rate().high
 
 
 def test_a_handful_of_disagreements_decides_nothing():
