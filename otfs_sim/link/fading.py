@@ -12,8 +12,24 @@ def draw_paths(rng: np.random.Generator, settings: LinkSettings, powers: Array, 
     paths = settings.channel.draw(rng, settings.frame, len(powers), antennas)
     gains = paths.gains * np.sqrt(powers, dtype=np.float32)[:, None, None, None]
     if correlation := settings.link.antenna_correlation:
-        # The Cholesky factor of correlation^|a − b|, in closed form.
-        index = np.arange(antennas)
-        factor = np.tril(correlation ** np.abs(index[:, None] - index)) * np.sqrt(1 - correlation**2 * (index > 0))
-        gains = (gains.reshape(-1, antennas) @ factor.T.astype(np.complex64)).reshape(gains.shape)
+        steady = settings.channel.steady_taps
+        direct, gains = gains[:, steady], _mixed(gains, correlation)
+        gains[:, steady] = _turned(direct, correlation)
     return Paths(paths.delays, paths.dopplers, gains)
+
+
+def _mixed(gains: Array, correlation: float) -> Array:
+    """Independent Gaussian gains, times the Cholesky factor of correlation^|a − b|."""
+    index = np.arange(gains.shape[-1])
+    factor = np.tril(correlation ** np.abs(index[:, None] - index)) * np.sqrt(1 - correlation**2 * (index > 0))
+    return (gains.reshape(-1, len(index)) @ factor.T.astype(np.complex64)).reshape(gains.shape)
+
+
+def _turned(gains: Array, correlation: float) -> Array:
+    """The same correlation for gains that must keep their modulus: the phase takes a step from antenna to antenna.
+
+    For u uniform on the unit circle, (u + ρ)/(1 + ρu) lies on it too, and has mean ρ.
+    """
+    u = np.sign(gains[..., 1:])
+    steps = (u + correlation) / (1 + correlation * u)
+    return np.cumprod(np.concatenate([gains[..., :1], steps], axis=-1), axis=-1)

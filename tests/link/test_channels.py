@@ -76,3 +76,24 @@ def test_grid_paths_take_distinct_bins(rng, link):
     bins = sorted(zip(paths.delays[0], paths.dopplers[0, :, 0], strict=True))
     assert bins == [(delay, doppler) for delay in range(8) for doppler in range(-2, 3)]
     np.testing.assert_allclose(np.abs(paths.gains) ** 2, 1 / 40, rtol=1e-5)
+
+
+@pytest.mark.parametrize("rays", [1, 3])
+def test_a_line_of_sight_does_not_fade_at_correlated_antennas(rng, link, rays):
+    keys = {"channel.model": "TDL-D", "channel.rays_per_tap": rays, "link.antennas": 3, "link.antenna_correlation": 0.7}
+    direct = draw(rng, link(keys), 10_000, 3).gains[:, -1, 0]
+    np.testing.assert_allclose(np.abs(direct) ** 2, 0.888, atol=1e-3)
+    expected = 0.888 * np.array([[1, 0.7, 0.49], [0.7, 1, 0.7], [0.49, 0.7, 1]])
+    np.testing.assert_allclose(direct.T @ direct.conj() / 10_000, expected, atol=0.02)
+
+
+def test_unit_modulus_gains_stay_so_at_correlated_antennas(rng, link):
+    keys = {"channel.gains": "unit-modulus", "link.antennas": 4, "link.antenna_correlation": 0.9}
+    np.testing.assert_allclose(np.abs(draw(rng, link(keys), 100, 4).gains), 0.5, rtol=1e-4)
+
+
+@pytest.mark.parametrize("name", [name for name in PROFILES if PROFILES[name].los is not None])
+def test_a_line_of_sight_has_seven_tenths_of_the_largest_doppler(rng, link, name):
+    paths = draw(rng, link({"channel.model": name, "channel.speed_kmh": 500}), 100)
+    np.testing.assert_allclose(paths.dopplers[:, -1] * 937.5, 0.7 * 1853.1, rtol=1e-4)
+    assert paths.dopplers[:, 0].min() < 0

@@ -44,6 +44,11 @@ class Channel(Section):
     def paths_per_user(self) -> int:
         raise NotImplementedError
 
+    @property
+    def steady_taps(self) -> slice:
+        """The taps of a draw whose modulus is constant."""
+        raise NotImplementedError
+
     def window(self, frame: Frame) -> Window:
         """The window that holds all of its paths."""
         raise NotImplementedError

@@ -32,6 +32,10 @@ class GridChannel(Channel):
     def paths_per_user(self) -> int:
         return self.paths
 
+    @property
+    def steady_taps(self) -> slice:
+        return slice(None if self.gains == "unit-modulus" else 0)
+
     def window(self, frame: Frame) -> Window:
         half = self.doppler_taps // 2
         return Window(self.delay_taps - 1, half, range(self.delay_taps), range(-half, self.doppler_taps - half), True)

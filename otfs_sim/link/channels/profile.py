@@ -18,6 +18,8 @@ from otfs_sim.link.window import Window
 from receiver.arrays import Array, complex_normal
 
 LIGHT_M_PER_S = 299_792_458
+DIRECT_DOPPLER = 0.7
+"""The line of sight's share of the largest Doppler shift (TR 38.901, 7.7.2)."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,10 @@ class ProfileChannel(Channel):
     def paths_per_user(self) -> int:
         return len(self.profile.delays) * self.rays_per_tap
 
+    @property
+    def steady_taps(self) -> slice:
+        return slice(len(self.profile.delays), None)
+
     def motion_hz(self, frame: Frame) -> float:
         """The Doppler shift of a ray from straight ahead."""
         return self.speed_kmh / 3.6 * frame.carrier_ghz * 1e9 / LIGHT_M_PER_S
@@ -90,12 +96,13 @@ class ProfileChannel(Channel):
         area, lag, shift = rng.random((3, users, 1))
         delays_us = taps_us + self.round_trip_us * np.sqrt(area) + self.delay_offset_us * lag
         offsets_hz = self.doppler_offset_hz * (2 * shift[..., None] - 1)
-        dopplers_hz = self.motion_hz(frame) * np.cos(2 * np.pi * rng.random(shape)) + offsets_hz
+        cosines = np.cos(2 * np.pi * rng.random(shape))
         gains = complex_normal(rng, *shape, antennas) / math.sqrt(self.rays_per_tap)
         if direct:  # the last tap is one ray that does not fade
-            gains[:, -1] = 0
+            gains[:, -1], cosines[:, -1] = 0, DIRECT_DOPPLER
             gains[:, -1, 0] = phasor(rng.random((users, antennas)))
         gains *= np.sqrt(powers / powers.sum(), dtype=np.float32)[:, None, None]
+        dopplers_hz = self.motion_hz(frame) * cosines + offsets_hz
         return Paths(delays_us / frame.delay_bin_us, dopplers_hz / frame.doppler_bin_hz, gains)
 
     def misfits(self, frame: Frame) -> Iterator[Conflict]:
