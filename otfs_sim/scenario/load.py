@@ -26,12 +26,14 @@ def load(
     add_detectors: Any = (),
     trials: int | None = None,
     seed: int | None = None,
+    simulate: bool = True,
 ) -> Scenario:
     """Reads and checks a scenario, raising one InputError that lists all of its mistakes. No plug-in is run.
 
     `set` is {"link.snr_db": [0, 10]} or ["link.snr_db=0,10"]. `detectors` keeps only these, and `add_detectors` runs
     them beside the scenario's. Each is a label, a type, FILE.py:NAME or a callable, a list of those, or a mapping from
     labels to those or to tables of keys. Paths in a file are relative to it, and the caller's to the working folder.
+    With `simulate` false, it need only fit in memory for a prediction.
     """
     mistakes = Mistakes()
     name, source, folder, stated = _read(scenario, mistakes)
@@ -53,7 +55,7 @@ def load(
         stated = _only(stated, chosen + added)
 
     resolved = resolve(stated, lambda key: folder if original.get(key) is stated[key] else Path(), mistakes)
-    return build(name, source, resolved, mistakes)
+    return build(name, source, resolved, mistakes, simulate)
 
 
 def _read(scenario: Any, mistakes: Mistakes) -> tuple[str, str, Path, Stated]:

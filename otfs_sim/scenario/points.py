@@ -73,13 +73,13 @@ class Scenario:
         return build(self.name, self.name, resolve(stated, lambda _: Path(), mistakes), mistakes)
 
 
-def build(name: str, source: str, stated: Stated, mistakes: Mistakes) -> Scenario:
+def build(name: str, source: str, stated: Stated, mistakes: Mistakes, simulate: bool = True) -> Scenario:
     """Raises one InputError with these mistakes and any others."""
     description = stated.get(("description",), "")
     if not isinstance(description, str):
         mistakes.add("description", f"description = {spelled(description)}: should be text")
     stated = {key: value for key, value in stated.items() if key != ("description",)}
-    builder = _Builder(stated, mistakes)
+    builder = _Builder(stated, mistakes, simulate)
     # One trial of the protocol is thousands of slots.
     few_trials = {("run", "trials"): 10} if under(stated, "access") else {}
     for key in [key for key in stated if key[0] == "run" and key[1] != "together" and isinstance(stated[key], list)]:
@@ -102,8 +102,8 @@ def build(name: str, source: str, stated: Stated, mistakes: Mistakes) -> Scenari
 
 
 class _Builder:
-    def __init__(self, stated: Stated, mistakes: Mistakes) -> None:
-        self.mistakes = mistakes
+    def __init__(self, stated: Stated, mistakes: Mistakes, simulate: bool) -> None:
+        self.mistakes, self.simulate = mistakes, simulate
         self.labels = labels(stated)
         self.given = [dotted(key[:2]) for key in stated]
         self.available = memory.available_bytes()
@@ -174,7 +174,7 @@ class _Builder:
             if detector := detector_settings(label, own, assumed, self.mistakes):
                 detectors.append(detector)
                 self.mistakes.add_conflicts(
-                    () if misfits else memory.shortage(link, detector, detection, self.available)
+                    () if misfits else memory.shortage(link, detector, detection, self.available, self.simulate)
                 )
         return Point(values, link, detection, tuple(detectors), access)
 

@@ -1,6 +1,5 @@
 """Values that name something else: a profile, a detector, a plug-in or a file. Each is looked up once, at loading."""
 
-import hashlib
 import os.path
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from otfs_sim.files.arrays import dimensions, read_array
+from otfs_sim.files.contents import contents_digest
 from otfs_sim.link.channels import MODELS
 from otfs_sim.link.channels.channel import OwnProfile
 from otfs_sim.link.preambles import FAMILIES
@@ -25,7 +25,7 @@ from receiver.settings import spelled
 
 @dataclass(frozen=True)
 class OptionFile:
-    """A file that a plug-in's option names."""
+    """A file or folder that a plug-in's option names."""
 
     path: Path
     digest: str
@@ -133,15 +133,11 @@ def _files(value: Any, folder: Path) -> Any:
         return [_files(item, folder) for item in value]
     if isinstance(value, dict):
         return {name: _files(item, folder) for name, item in value.items()}
-    # Unlike Path.is_file, this answers no for text that is too long to be a path.
-    if not isinstance(value, str) or not os.path.isfile(folder / os.path.expanduser(value)):  # noqa: PTH111, PTH113
+    # Unlike Path.exists, this answers no for text that is too long to be a path.
+    if not isinstance(value, str) or not value or not os.path.exists(folder / os.path.expanduser(value)):  # noqa: PTH110, PTH111
         return value
     path = _located(value, folder)
-    try:
-        with path.open("rb") as file:
-            return OptionFile(path, hashlib.file_digest(file, "sha256").hexdigest())
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    return OptionFile(path, contents_digest(path))
 
 
 def _located(name: str, folder: Path) -> Path:
