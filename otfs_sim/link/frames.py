@@ -8,19 +8,19 @@ from typing import Protocol
 import numpy as np
 from numpy.random import SeedSequence
 
+from otfs_sim.link.converter import distortion, quantise
 from otfs_sim.link.fading import draw_paths
 from otfs_sim.link.paths import Paths
 from otfs_sim.link.settings import LinkSettings
 from otfs_sim.link.users import Senders, draw_senders, superpose
-from otfs_sim.link.waveforms.frame import codebook
-from otfs_sim.link.waveforms.otfs import demodulate
+from otfs_sim.link.waveforms.frame import as_sent, codebook
 from otfs_sim.link.window import Window
 from receiver.arrays import Array, complex_normal
 
 # The first entry of a seed's spawn key, which keeps the frames that score a detector apart from those that prepare it.
 SCORING, PREPARATION = range(2)
 # The next entries: each part of a frame has its own stream, so points that differ in one part share the others.
-USERS, CHANNELS, NOISE, SIGNAL, MATRIX = range(5)
+USERS, CHANNELS, NOISE, SIGNAL, MATRIX, BITS = range(6)
 
 
 def substream(seed: SeedSequence, *key: int) -> SeedSequence:
@@ -47,6 +47,10 @@ class Frames:
     paths: Paths
     """Of each sender, its power included."""
     seed: SeedSequence
+    bits: Array | None = None
+    """(senders, bits), with a payload."""
+    doppler_unit: float = 1
+    """A Doppler bin in units of Δf/N."""
 
     def __len__(self) -> int:
         return len(self.y)
@@ -65,11 +69,15 @@ class Frames:
         return scatter(self.channels(basis), self.active)
 
     def table(self, first_frame: int = 0) -> Array:
-        """A complex row for each path at each antenna: frame, preamble, delay, Doppler, gain, antenna."""
+        """A complex row for each path at each antenna: frame, preamble, delay, Doppler, gain, antenna.
+
+        Delays are in units of 1/(MΔf) and Dopplers of Δf/N, whatever the waveform.
+        """
         user, tap, ray, antenna = index = np.nonzero(self.paths.gains)
         return np.column_stack([
             first_frame + self.senders.frame[user], self.senders.preamble[user],
-            self.paths.delays[user, tap], self.paths.dopplers[user, tap, ray], self.paths.gains[index], antenna,
+            self.paths.delays[user, tap], self.paths.dopplers[user, tap, ray] * self.doppler_unit,
+            self.paths.gains[index], antenna,
         ])  # fmt: skip
 
 
@@ -95,10 +103,18 @@ class Link:
 
     @property
     def preambles(self) -> Array | None:
-        """(G, M, N) on the delay-Doppler grid. None with Gaussian sensing."""
-        if not self.settings.frame.physical:
+        """(G, M, N): the grids that the waveform turns into unit-energy preambles. None with Gaussian sensing.
+
+        Where a user gave samples in place of the guards or the pulses, it is those, (G, L).
+        """
+        frame, preambles = self.settings.frame, self.settings.preambles
+        if not frame.physical:
             return None
-        return demodulate(np.fft.ifft(self.spectra, norm="ortho"), self.settings.frame.delay_bins)
+        if as_sent(frame, preambles):
+            return np.fft.ifft(self.spectra, norm="ortho")
+        bodies = frame.sequences(preambles)
+        scale = np.linalg.norm(frame.shape(bodies), axis=1)[:, None, None]
+        return np.ascontiguousarray(frame.gather(bodies) * frame.usable / scale, np.complex64)
 
     @property
     def unknowns(self) -> int:
@@ -108,15 +124,28 @@ class Link:
     @property
     def block_size(self) -> int:
         """Frames a block: enough to hide Python's overhead, few enough to stay in the cache."""
+        if self.settings.payload:
+            return 1
         most = 600 / math.sqrt((self.settings.frame.samples + self.unknowns) * self.settings.link.antennas)
         return max((size for size in (2, 5, 10, 20, 50) if size <= most), default=1)
 
     @property
     def noise_power(self) -> float:
         """σ², where one user's energy over the frame is 1 at each antenna. No users count as one."""
-        link, samples, users = self.settings.link, self.settings.frame.samples, max(self.settings.users.active, 1)
-        signal = {"user": 1 / samples, "total": users / samples, "coefficient": users / self.unknowns}[link.snr_per]
+        link, payload, users = self.settings.link, self.settings.payload, max(self.settings.users.active, 1)
+        duration = self.settings.frame.sampling.duration  # so that the SNR is that within the nominal band and frame
+        signals = {"user": 1 / duration, "total": users / duration, "coefficient": users / self.unknowns}
+        signal = 1 / payload.bits if payload and link.snr_per == "bit" else signals[link.snr_per]
         return signal * 10 ** (-link.snr_db / 10)
+
+    @property
+    def disturbance(self) -> float:
+        """The noise's power with the converter's distortion."""
+        settings = self.settings
+        if settings.link.adc_bits is None:
+            return self.noise_power
+        received = self.noise_power + settings.users.active / settings.frame.samples
+        return self.noise_power + distortion(settings.link.adc_bits) * received
 
     def block(self, seed: int, index: int) -> Frames:
         """One block of a run's frames."""
@@ -136,6 +165,13 @@ class Link:
         active = np.zeros((count, groups), bool)
         active[senders.frame, senders.preamble] = True
 
-        signal = settings.frame.receive(stream(SIGNAL), settings.preambles, self.window, senders, paths, count)
+        frame, bits = settings.frame, None
+        if payload := settings.payload:
+            bits = payload.draw(stream(BITS), len(senders.frame))
+            signal = payload.receive(frame, self.spectra, senders, paths, bits, count)
+        else:
+            signal = frame.receive(stream(SIGNAL), settings.preambles, self.window, senders, paths, count)
         y = signal + math.sqrt(self.noise_power) * complex_normal(stream(NOISE), *signal.shape)
-        return Frames(y, signal, active, senders, paths, seed)
+        if settings.link.adc_bits:
+            y = quantise(y, settings.link.adc_bits)
+        return Frames(y, signal, active, senders, paths, seed, bits, frame.doppler_unit)

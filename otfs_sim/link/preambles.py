@@ -17,7 +17,8 @@ class Preambles(Section):
     count: int = Field(default=256, ge=1, le=MOST_USERS)
     """G. With a file of preambles, the default is as many as it holds."""
     family: str | UserArray = "qpsk"
-    """`qpsk`, `gaussian`, `zadoff-chu`, or a `.npy`, `.npz` or `.mat` file of shape (count, M, N)."""
+    """`qpsk`, `gaussian`, `zadoff-chu`, or a `.npy`, `.npz` or `.mat` file of shape (count, M, N) or (count,
+    samples). From Python, also such an array."""
     domain: Literal["delay-doppler", "time"] = "delay-doppler"
     """Where the sequence is laid out."""
     seed: int = Field(default=0, ge=0, le=MOST_SEED)

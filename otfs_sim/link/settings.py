@@ -1,22 +1,26 @@
 """A link's settings. They hold effective values: what was stated, with the defaults filled in."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from otfs_sim.link.antennas import Antennas
 from otfs_sim.link.channels import MODELS
 from otfs_sim.link.channels.channel import Channel
 from otfs_sim.link.channels.grid import GridChannel
 from otfs_sim.link.channels.profile import ProfileChannel
+from otfs_sim.link.payload import Payload
 from otfs_sim.link.preambles import Preambles
 from otfs_sim.link.section import Section
 from otfs_sim.link.users import Users
 from otfs_sim.link.waveforms import WAVEFORMS
 from otfs_sim.link.waveforms.frame import Frame
 from otfs_sim.link.waveforms.gaussian import GaussianSensing
+from otfs_sim.link.waveforms.otfs import Otfs
+from otfs_sim.link.waveforms.prach.frame import PrachFrame
 from otfs_sim.link.window import Window
 
 
@@ -24,11 +28,14 @@ class FrontEnd(Antennas):
     """The `[link]` table: the antennas, and the noise behind them."""
 
     sensing: Literal["gaussian", "otfs"] = "gaussian"
-    """An i.i.d. matrix, or the real waveform. The default is `otfs` once a profile or a preamble family is named."""
+    """An i.i.d. matrix, or the real waveform. The default is `otfs` once a key needs a waveform."""
     snr_db: float = Field(default=0.0, allow_inf_nan=True)
     """Per antenna, from −100 to 300, or `inf` for no noise."""
-    snr_per: Literal["user", "total", "coefficient"] = "user"
-    """The signal in the SNR: one user's power per sample, all users', or a channel coefficient's (grid only)."""
+    snr_per: Literal["user", "total", "coefficient", "bit"] = "user"
+    """The signal in the SNR: one user's power per sample, all users', a channel coefficient's (grid only), or with
+    a payload the energy of a `bit`, for Eb/N0."""
+    adc_bits: int | None = Field(default=None, ge=1, le=16)
+    """Of the quantiser on each of I and Q, after an ideal gain control. There is none unless set."""
 
     @field_validator("snr_db")
     @classmethod
@@ -46,15 +53,29 @@ class LinkSettings(Section):
     users: Users = Users()
     channel: Channel = GridChannel()
     link: FrontEnd = FrontEnd()
+    payload: Payload | None = None
+
+    @model_validator(mode="after")
+    def _a_frame_that_suits_the_channel(self) -> Self:
+        vars(self)["frame"] = self.frame.suited(self.window)
+        return self
 
     @property
     def window(self) -> Window:
         """Of the channel."""
         return self.channel.window(self.frame)
 
+    def without_payload(self) -> Self:
+        """The same link with bare preambles and the same noise, which is what a detector is prepared for."""
+        link = self.link
+        if self.payload and link.snr_per == "bit":
+            snr_db = link.snr_db + 10 * math.log10(self.payload.bits / self.frame.sampling.duration)
+            link = link.model_copy(update={"snr_per": "user", "snr_db": snr_db})
+        return self.model_copy(update={"payload": None, "link": link})
+
     def replace(self, values: dict[str, Any]) -> Self:
         """A copy with other effective values, such as {"users.active": 3}. Rules across keys are not checked."""
-        tables = {name: dict(table) for name, table in self}
+        tables = {name: dict(table) for name, table in self if table}
         if "users.active" in values:
             tables["users"]["load"] = None
         for key, value in values.items():
@@ -67,12 +88,16 @@ class LinkSettings(Section):
 
 def sections(tables: Mapping[str, Mapping[str, Any]]) -> dict[str, type[Section]]:
     """The type of each of a link's tables. That of the frame follows its waveform, and the channel's its model."""
+    frame: type[Frame] = (
+        PrachFrame if "prach" in tables["frame"] else WAVEFORMS.get(tables["frame"].get("waveform", ""), Otfs)
+    )
     return {
-        "frame": WAVEFORMS.get(str(tables["link"].get("sensing", "gaussian")).lower(), GaussianSensing),
+        "frame": frame if str(tables["link"].get("sensing")).lower() == "otfs" else GaussianSensing,
         "preambles": Preambles,
         "users": Users,
         "channel": MODELS.get(tables["channel"].get("model", "grid"), ProfileChannel),
         "link": FrontEnd,
+        **({"payload": Payload} if tables.get("payload") else {}),
     }
 
 

@@ -1,7 +1,8 @@
 """How a channel becomes S coefficients.
 
 A channel is Σ_ij c_ij U_i(f) V_j(q): a response over frequency f, then a gain over time q. The columns of U and V are
-orthogonal with unit mean power, so ‖c‖² is the channel's energy. A basis turns c into its coefficients by `mix`.
+orthonormal under the signal's own spread of power, so ‖c‖² is the energy that a preamble arrives with. A basis turns c
+into its coefficients by `mix`.
 """
 
 import math
@@ -13,39 +14,63 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from otfs_sim.link.paths import Paths
-from otfs_sim.link.ramps import delay_ramps, doppler_ramps, phasor
+from otfs_sim.link.ramps import phasor
+from otfs_sim.link.sampling import Sampling
 from otfs_sim.link.settings import LinkSettings
 from otfs_sim.link.waveforms.frame import Frame
 from otfs_sim.link.window import Window
+from otfs_sim.reception.axes import Axis, delay_axis, doppler_axis, orthonormal, prolate, staircase
 from receiver.arrays import Array, energy
-
-Ramps = Callable[[Array, int], Array]
 
 
 @dataclass(frozen=True)
 class GridBasis:
-    """Whole-sample delays and whole-bin Dopplers. A coefficient is the gain of a path in that bin."""
+    """Whole bins of delay and Doppler. A coefficient is the gain of a path in that bin."""
 
-    samples: int
+    frame: Frame
     delays: range
     dopplers: range
+    on_grid: bool = True
+    """Whether paths lie on the bins. If not, bins that pulses make overlap give way to an orthonormal set."""
 
     @property
     def layout(self) -> tuple[int, ...]:
         return len(self.delays), len(self.dopplers)
 
+    @property
+    def sampling(self) -> Sampling:
+        return self.frame.sampling
+
+    @cached_property
+    def band(self) -> Array:
+        return delay_axis(self.frame, self.delays[-1]).weights
+
+    @cached_property
+    def envelope(self) -> Array:
+        return doppler_axis(self.frame).weights
+
     @cached_property
     def u(self) -> Array:
-        return delay_ramps(np.array(self.delays), self.samples).T
+        return self._bins(delay_axis(self.frame, self.delays[-1]), self.delays)
 
     @cached_property
     def v(self) -> Array:
-        return doppler_ramps(np.array(self.dopplers), self.samples).T
+        return self._bins(doppler_axis(self.frame), self.dopplers)
 
     @cached_property
     def phases(self) -> Array:
         """(I, J): c = phases · x."""
-        return phasor(np.outer(self.delays, self.dopplers) / -self.samples)
+        return phasor(np.outer(self.delays, self.dopplers) / -self.sampling.duration)
+
+    def along_delay(self, delays: Array) -> Array:
+        return _along(self.sampling.delay_ramps, delays, self.u, self.band)
+
+    def along_doppler(self, dopplers: Array) -> Array:
+        return _along(self.sampling.doppler_ramps, dopplers, self.v, self.envelope)
+
+    def _bins(self, axis: Axis, shifts: range) -> Array:
+        ramps = axis.ramps(np.array(shifts)).T
+        return ramps if self.on_grid or self.sampling.oversampling == 1 else orthonormal(ramps, axis.weights)
 
     def mix(self, c: Array) -> Array:
         """(..., I, J) -> (..., S)."""
@@ -56,7 +81,7 @@ class GridBasis:
         return x.reshape(*x.shape[:-1], *self.layout) * self.phases
 
     def project(self, paths: Paths) -> Array:
-        return paths.binned(self.delays, self.dopplers) if paths.on_grid else _project(self, paths)
+        return paths.binned(self.delays, self.dopplers) if paths.on_grid and self.on_grid else _project(self, paths)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,13 +89,21 @@ class ProlateBasis:
     """Combinations of the prolate sequences of a delay span and a Doppler span."""
 
     u: Array
-    """(L, I)."""
+    """(P, I), over the frequencies of the frame's period."""
     v: Array
     """(L, J)."""
     mixing: Array
     """(I·J, S), with orthonormal columns: c = mixing @ x."""
     cut: Array
     """Entry s is the share of the energy beyond the first s coefficients. Empty until `rotated`."""
+    band: Array
+    """(P,): each frequency's share of the signal's energy."""
+    envelope: Array
+    """(L,): each sample's."""
+    sampling: Sampling
+
+    def __post_init__(self) -> None:
+        vars(self)["sampling"] = Sampling(*map(float, self.sampling))  # it is stored as an array
 
     @property
     def layout(self) -> tuple[int, ...]:
@@ -81,6 +114,14 @@ class ProlateBasis:
 
     def unmix(self, x: Array) -> Array:
         return (x @ self.mixing.T).reshape(*x.shape[:-1], self.u.shape[1], self.v.shape[1])
+
+    def along_delay(self, delays: Array) -> Array:
+        """(n,) in bins -> (n, I): each delay's components along U."""
+        return _along(self.sampling.delay_ramps, delays, self.u, self.band)
+
+    def along_doppler(self, dopplers: Array) -> Array:
+        """(n,) in bins -> (n, J): each Doppler's components along V."""
+        return _along(self.sampling.doppler_ramps, dopplers, self.v, self.envelope)
 
     def project(self, paths: Paths) -> Array:
         return _project(self, paths)
@@ -103,61 +144,66 @@ Basis = GridBasis | ProlateBasis
 
 
 @lru_cache(maxsize=4)
-def prolate_basis(samples: int, window: Window) -> ProlateBasis:
+def prolate_basis(frame: Frame, window: Window) -> ProlateBasis:
     """A basis that holds every channel inside the window. In it, any one path is a real vector times a gain."""
+    return _product(frame, window, doppler_axis(frame), window.prolate_shape[1])
 
-    def sequences(ramps: Ramps, middle: float, low: float, high: float, count: int) -> Array:
-        # Ramps whose phase is zero at the middle of their axis have real inner products.
-        shifts = np.linspace(low, high, 4 * count)
-        spanning = ramps(shifts, samples) * phasor(shifts[:, None] * (-middle / samples))
-        rows = np.linalg.svd(spanning.astype(complex).view(float), full_matrices=False)[2][:count]
-        return (rows.view(complex).T * math.sqrt(samples)).astype(np.complex64, order="C")
 
-    delays, dopplers = window.prolate_shape
-    u = sequences(delay_ramps, (1 - samples % 2) / 2, 0, window.delay, delays)
-    v = sequences(doppler_ramps, (samples - 1) / 2, -window.doppler, window.doppler, dopplers)
-    return ProlateBasis(u, v, np.eye(u.shape[1] * v.shape[1], dtype=np.complex64), np.empty(0))
+def symbols_basis(frame: Frame, window: Window) -> ProlateBasis:
+    """The same for channels that are constant within each symbol, as a conventional OFDM receiver assumes."""
+    return _product(frame, window, staircase(frame), min(window.prolate_shape[1], frame.doppler_bins))
+
+
+SMOOTH_BASES = {"prolate": prolate_basis, "symbols": symbols_basis}
+
+
+def _product(frame: Frame, window: Window, time: Axis, dopplers: int) -> ProlateBasis:
+    frequency = delay_axis(frame, window.delay)
+    u = prolate(frequency, 0, window.delay, window.prolate_shape[0])
+    v = prolate(time, -window.doppler, window.doppler, dopplers)
+    mixing = np.eye(u.shape[1] * v.shape[1], dtype=np.complex64)
+    return ProlateBasis(u, v, mixing, np.empty(0), frequency.weights, time.weights, frame.sampling)
 
 
 def grid_basis(frame: Frame, window: Window) -> GridBasis:
-    return GridBasis(frame.samples, window.delays, window.dopplers)
+    return GridBasis(frame, window.delays, window.dopplers, window.on_grid)
 
 
 def complete_basis(settings: LinkSettings) -> Basis:
     """One that holds all of every channel's energy."""
     window = settings.window
-    return grid_basis(settings.frame, window) if window.on_grid else prolate_basis(settings.frame.samples, window)
+    return grid_basis(settings.frame, window) if window.on_grid else prolate_basis(settings.frame, window)
 
 
 def _project(basis: Basis, paths: Paths) -> Array:
     antennas = paths.gains.shape[-1]
     x = np.zeros((len(paths), math.prod(basis.layout), antennas), np.complex64)
     if len(paths):
-        along_u = _interpolant(delay_ramps, basis.u, paths.delays)
-        along_v = _interpolant(doppler_ramps, basis.v, paths.dopplers)
+        along_u = _interpolant(basis.along_delay, paths.delays, basis.sampling.oversampling)
+        along_v = _interpolant(basis.along_doppler, paths.dopplers, basis.sampling.oversampling)
         for some in paths.chunks(basis.v.shape[1] * antennas):
             chunk = paths[some]
-            taps = np.einsum("utrp,utrj->uptj", chunk.weights(len(basis.v)), along_v(chunk.dopplers))
+            taps = np.einsum("utrp,utrj->uptj", chunk.weights(basis.sampling.duration), along_v(chunk.dopplers))
             x[some] = basis.mix(along_u(chunk.delays).mT[:, None] @ taps).mT
     return x
 
 
-def components(ramps: Ramps, sequences: Array, shifts: Array) -> Array:
-    """(n, I): the ramps of n shifts along (L, I) sequences."""
-    return ramps(shifts, len(sequences)) @ sequences.conj() / len(sequences)
+def _along(ramps: Callable[[Array, int], Array], shifts: Array, sequences: Array, weights: Array) -> Array:
+    return ramps(shifts, len(sequences)) @ (sequences.conj() * weights[:, None])
 
 
-def _interpolant(ramps: Ramps, sequences: Array, shifts: Array) -> Callable[[Array], Array]:
+def _interpolant(components: Callable[[Array], Array], shifts: Array, extent: float) -> Callable[[Array], Array]:
     """`components` over the range of `shifts`, at a cost that does not grow with L.
 
-    A component is band-limited in the shift, so a short Chebyshev series gives it to single precision.
+    A component is band-limited in the shift, so a short Chebyshev series gives it to single precision. `extent` is that
+    of the axis, as a multiple of the nominal one.
     """
     centre, radius = (shifts.max() + shifts.min()) / 2, max(np.ptp(shifts) / 2, 1e-9)
-    reach = 2 * np.pi * radius
+    reach = 2 * np.pi * radius * extent
     degree = math.ceil(reach + 5 * reach ** (1 / 3) + 3)
     nodes = chebyshev.chebpts1(degree + 1)
     terms = chebyshev.chebvander(nodes, degree).T
-    series = terms @ components(ramps, sequences, centre + radius * nodes) / energy(terms)[:, None]
+    series = terms @ components(centre + radius * nodes) / energy(terms)[:, None]
     pairs = series.astype(np.complex64).view(np.float32)
 
     def evaluate(at: Array) -> Array:

@@ -5,27 +5,42 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
+from scipy.fft import ifft
 
 from otfs_sim.link.frames import Link
 from otfs_sim.link.paths import CHUNK
 from otfs_sim.link.preambles import RANDOM_FAMILIES, Preambles, zadoff_chu_roots
+from otfs_sim.link.ramps import delay_ramps
 from otfs_sim.link.waveforms.frame import Frame, codebook
+from otfs_sim.link.waveforms.prach.frame import PrachFrame
 from otfs_sim.reception.bases import GridBasis, grid_basis
-from otfs_sim.reception.operators import GridOperator
+from otfs_sim.reception.operators import otfs_operator
 from receiver.arrays import Array
 
+OVERSAMPLING = 4
 MOST_PROBES = 1024
 """Only this many preambles are correlated with all the others, since every pair would cost more than a run."""
 
 
-def peak_to_average(spectra: Array) -> float:
-    """The worst ratio of peak to mean power, at the sample rate."""
-    return float(np.abs(np.fft.ifft(spectra, norm="ortho")).max() ** 2 * spectra.shape[1])
+def peak_to_average(frame: Frame, spectra: Array) -> float:
+    """The worst ratio of a preamble's peak power, between the samples too, to its mean over the nominal frame."""
+    period, peak = frame.period(0), 0.0
+    for some in np.array_split(spectra, min(len(spectra), math.ceil(OVERSAMPLING * spectra.size / CHUNK))):
+        between = delay_ramps(np.arange(OVERSAMPLING) / OVERSAMPLING, period.length) * period.extend(some)[:, None]
+        peak = max(peak, float(np.abs(ifft(between, norm="ortho")).max()))
+    return peak**2 * frame.sampling.duration * frame.sampling.oversampling
+
+
+def occupied_bandwidth(spectra: Array) -> float:
+    """The share of the sample rate that holds the middle 99% of the preambles' energy."""
+    below = np.cumsum(np.fft.fftshift(np.vecdot(spectra, spectra, axis=0).real), dtype=float)
+    edges = np.interp([0.005, 0.995], np.r_[0, below / below[-1]], np.linspace(0, 1, len(below) + 1))
+    return float(edges[1] - edges[0])
 
 
 def _cross_ambiguities(spectra: Array, window: GridBasis) -> Iterator[Array]:
     """|⟨one preamble, another shifted to a bin of the window⟩|, from 0 to 1, for a few preambles at a time."""
-    operator = GridOperator(spectra, window)
+    operator = otfs_operator(window.frame, spectra, window)
     _, groups, size = operator.shape
     probes = min(groups, MOST_PROBES)
     for some in np.array_split(np.arange(probes), min(probes, math.ceil(probes * groups * size / (4 * CHUNK)))):
@@ -40,8 +55,10 @@ def worst_cross_ambiguity(spectra: Array, window: GridBasis) -> float:
 @lru_cache(maxsize=2)
 def random_like(frame: Frame, preambles: Preambles, window: GridBasis) -> bool:
     """Whether an idle preamble is as good as independent of the others. A shift of a root in use is not."""
+    if isinstance(frame, PrachFrame):
+        return False
     if preambles.family == "zadoff-chu":
-        return zadoff_chu_roots(preambles, frame.samples)[1] == 1
+        return zadoff_chu_roots(preambles, frame.cells)[1] == 1
     if preambles.family in RANDOM_FAMILIES:
         return True
     # Between random preambles L·|ambiguity|² is Exp(1). A file must match its first two moments and its maximum.
@@ -55,10 +72,12 @@ def random_like(frame: Frame, preambles: Preambles, window: GridBasis) -> bool:
 
 def describe(link: Link) -> dict[str, float]:
     """What the waveform asks of a radio."""
-    prefix = math.ceil(link.window.delay)
+    frame, window = link.settings.frame, link.window
     return {
-        "papr_db": 10 * math.log10(peak_to_average(link.spectra)),
-        "cross_ambiguity": worst_cross_ambiguity(link.spectra, grid_basis(link.settings.frame, link.window)),
-        "prefix_samples": prefix,
-        "prefix_us": prefix * link.settings.frame.delay_bin_us,
+        "papr_db": 10 * math.log10(peak_to_average(frame, link.spectra)),
+        "cross_ambiguity": worst_cross_ambiguity(link.spectra, grid_basis(frame, window)),
+        "prefix_samples": frame.prefix(window),
+        "prefix_us": frame.prefix(window) * frame.delay_bin_us,
+        "overhead": 1 - frame.usable.sum() / frame.airtime(window),
+        "occupied_bandwidth_khz": occupied_bandwidth(link.spectra) * frame.sample_rate_hz / 1e3,
     }

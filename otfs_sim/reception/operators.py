@@ -1,13 +1,17 @@
-"""The OTFS sensing matrix, never formed: y = Σ_j V_j ⊙ IFFT(Σ_i U_i ⊙ (Ŝ c)_ij), with Ŝ the preambles' spectra."""
+"""A waveform's sensing matrix, never formed: y = Σ_j V_j ⊙ IFFT(Σ_i U_i ⊙ (Ŝ c)_ij), with Ŝ the preambles' spectra."""
 
 import math
+from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.fft import ifft
 
 from otfs_sim.link.ramps import phasor
-from otfs_sim.reception.bases import Basis, GridBasis, ProlateBasis
+from otfs_sim.link.waveforms.frame import Frame
+from otfs_sim.link.waveforms.period import Period
+from otfs_sim.reception.bases import Basis, GridBasis
 from receiver.arrays import Array
 
 
@@ -16,8 +20,9 @@ class _Shifts:
 
     iid, shared = False, True
 
-    def __init__(self, spectra: Array, basis: Basis) -> None:
-        self._spectra, self._basis = spectra, basis
+    def __init__(self, frame: Frame, spectra: Array, basis: Basis) -> None:
+        self._frame, self._basis = frame, basis
+        self._spectra = period_of(frame, basis).extend(spectra)
         self.shape = (spectra.shape[1], len(spectra), math.prod(basis.layout))
 
     def take(self, frames: Array) -> Self:
@@ -30,30 +35,36 @@ class _Shifts:
     def _matrix(self) -> Array:
         matrix = np.empty(self.shape, np.complex64)
         for group, spectrum in enumerate(self._spectra):
-            delayed = np.fft.ifft(self._basis.u * spectrum[:, None], axis=0, norm="ortho")
+            delayed = np.fft.ifft(self._basis.u * spectrum[:, None], axis=0, norm="ortho")[: len(matrix)]
             matrix[:, group] = self._basis.mix(delayed.conj()[:, :, None] * self._basis.v.conj()[:, None]).conj()
         matrix.flags.writeable = False  # every frame shares it
         return matrix.reshape(len(matrix), -1)
 
     def signatures(self, z: Array) -> Array:
-        """All of the adjoint but the preamble, whose spectrum stands for the independent n_l."""
-        spectra = np.fft.fft(z.mT[..., None] * self._basis.v.conj(), axis=2, norm="ortho")
-        return self._basis.mix(self._basis.u.conj()[:, :, None] * spectra[..., None, :]).transpose(0, 2, 3, 1)
+        """All of the adjoint but the preamble, whose spectrum, or else its body, stands for the independent n_l."""
+        frame, basis = self._frame, self._basis
+        spectra = np.fft.fft(z.mT[..., None] * basis.v.conj(), len(basis.u), axis=2, norm="ortho")
+        rows = basis.mix(basis.u.conj()[:, :, None] * spectra[..., None, :])
+        if len(basis.u) > frame.samples:
+            bodies = frame.match(ifft(rows.mT, norm="ortho")[..., : frame.samples])
+            rows = np.zeros((*bodies.shape[:2], frame.samples, self.shape[2]), np.complex64)
+            rows[:, :, : frame.cells] = bodies.mT * math.sqrt(frame.samples / frame.energy)
+        return rows.transpose(0, 2, 3, 1)
 
 
 class ProlateOperator(_Shifts):
     """One matmul with the spectra, then a small one for each frequency that holds U and the mixing."""
 
-    def __init__(self, spectra: Array, basis: ProlateBasis) -> None:
-        super().__init__(spectra, basis)
-        samples, _, size = self.shape
-        mixing = basis.mixing.reshape(basis.u.shape[1], -1)
-        self._responses = (basis.u @ mixing).reshape(samples, -1, size)  # (L, J, S)
+    def __init__(self, frame: Frame, spectra: Array, basis: Basis) -> None:
+        super().__init__(frame, spectra, basis)
+        size = self.shape[2]
+        mixing = basis.unmix(np.eye(size, dtype=np.complex64)).transpose(1, 2, 0).reshape(basis.u.shape[1], -1)
+        self._responses = (basis.u @ mixing).reshape(len(basis.u), -1, size)  # (P, J, S)
 
     def forward(self, x: Array) -> Array:
         samples, groups, size = self.shape
-        mixed = (self._spectra.T @ x.transpose(1, 0, 3, 2).reshape(groups, -1)).reshape(samples, -1, size)
-        terms = np.fft.ifft(mixed @ self._responses.mT, axis=0, norm="ortho")
+        mixed = (self._spectra.T @ x.transpose(1, 0, 3, 2).reshape(groups, -1)).reshape(len(self._responses), -1, size)
+        terms = np.fft.ifft(mixed @ self._responses.mT, axis=0, norm="ortho")[:samples]
         y = terms @ self._basis.v[:, :, None]
         return np.ascontiguousarray(y.reshape(samples, len(x), -1).transpose(1, 0, 2))
 
@@ -61,8 +72,8 @@ class ProlateOperator(_Shifts):
         # Aᴴz = conj(Aᵀ conj z), so no conjugate copy of the large arrays is kept.
         samples, groups, size = self.shape
         terms = z.conj().transpose(1, 0, 2).reshape(samples, -1, 1) * self._basis.v[:, None]
-        mixed = np.fft.ifft(terms, axis=0, norm="ortho") @ self._responses
-        x = (self._spectra @ mixed.reshape(samples, -1)).reshape(groups, len(z), -1, size)
+        mixed = np.fft.ifft(terms, len(self._responses), axis=0, norm="ortho") @ self._responses
+        x = (self._spectra @ mixed.reshape(len(mixed), -1)).reshape(groups, len(z), -1, size)
         return np.conjugate(x.transpose(1, 0, 3, 2), order="C")
 
 
@@ -72,14 +83,14 @@ class GridOperator(_Shifts):
     The frame is cut into K segments of F samples, each of which yields `step` outputs.
     """
 
-    def __init__(self, spectra: Array, basis: GridBasis) -> None:
-        super().__init__(spectra, basis)
+    def __init__(self, frame: Frame, spectra: Array, basis: GridBasis) -> None:
+        super().__init__(frame, spectra, basis)
         samples, taps = self.shape[0], len(basis.delays)
         length = 4 * taps
         step = length - taps + 1
         starts, bins = np.arange(0, samples, step), np.arange(length)
-        waveforms = np.fft.ifft(spectra, norm="ortho").T
-        segments = waveforms[(bins[:, None] + starts - basis.delays[-1]) % samples]
+        waveforms = np.fft.ifft(self._spectra, norm="ortho").T
+        segments = waveforms[(bins[:, None] + starts - basis.delays[-1]) % len(waveforms)]
         self._segments = np.ascontiguousarray(np.fft.fft(segments, axis=0, norm="ortho"))  # (F, K, G)
         self._to_bins = phasor(np.outer(bins, bins[:taps]) / -length)  # (F, I)
         self._to_outputs = phasor(np.outer(bins[taps - 1 :], bins) / length) / math.sqrt(length)  # (step, F)
@@ -112,5 +123,12 @@ class GridOperator(_Shifts):
         return np.conjugate(grid.transpose(2, 1, 0, 4, 3), order="C").reshape(frames, groups, size, antennas)
 
 
-def otfs_operator(spectra: Array, basis: Basis) -> GridOperator | ProlateOperator:
-    return GridOperator(spectra, basis) if isinstance(basis, GridBasis) else ProlateOperator(spectra, basis)
+def otfs_operator(frame: Frame, spectra: Array, basis: Basis) -> GridOperator | ProlateOperator:
+    if isinstance(basis, GridBasis) and frame.sampling.oversampling == 1:
+        return GridOperator(frame, spectra, basis)
+    return ProlateOperator(frame, spectra, basis)
+
+
+def period_of(frame: Frame, basis: Basis) -> Period:
+    """The one that the basis is written over."""
+    return replace(frame.period(0), length=len(basis.u))

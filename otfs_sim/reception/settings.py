@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -21,7 +21,9 @@ class Requirements(Section):
     """What is asked of every detector."""
 
     false_alarm: float = Field(default=1e-3, ge=1e-6, le=0.5)
-    """The target rate, per idle preamble."""
+    """The target rate, per idle preamble unless `false_alarm_per` says otherwise."""
+    false_alarm_per: Literal["preamble", "frame"] = "preamble"
+    """`frame`: the target is for any false alarm in a frame, and each preamble gets an equal share of it."""
     timing_tolerance_us: float = Field(default=1.0, gt=0)
     """A user whose strongest path is timed worse than this counts in `p_user_failure`."""
     window_delay_us: float | None = Field(default=None, ge=0, le=1e7)
@@ -29,12 +31,26 @@ class Requirements(Section):
     window_doppler_hz: float | None = Field(default=None, ge=0, le=1e9)
     """Profile: the largest Doppler shift that the receiver looks for. It follows from the channel unless set."""
 
+    def among(self, preambles: int) -> "Requirements":
+        """With `false_alarm` as the rate per preamble, which is what detectors and studies take it for."""
+        if self.false_alarm_per == "preamble":
+            return self
+        whole = getattr(self, "frame_false_alarm", self.false_alarm)
+        return _Shared.model_construct(**dict(self) | {"false_alarm": whole / preambles, "frame_false_alarm": whole})
+
     def window(self, settings: LinkSettings) -> Window:
         """Where the receiver looks: the channel's own window, unless these keys override it."""
-        own, frame = settings.window, settings.frame
-        delay = own.delay if self.window_delay_us is None else self.window_delay_us / frame.delay_bin_us
-        doppler = own.doppler if self.window_doppler_hz is None else self.window_doppler_hz / frame.doppler_bin_hz
-        return own if own.on_grid else Window.spanning(delay, doppler)
+        if settings.channel.on_grid:
+            return settings.window
+        frame = settings.frame
+        window = frame.searched(settings.window)
+        if self.window_delay_us is not None:
+            stated = Window.spanning(self.window_delay_us / frame.delay_bin_us, 0)
+            window = window._replace(delay=stated.delay, delays=stated.delays)
+        if self.window_doppler_hz is not None:
+            stated = Window.spanning(0, self.window_doppler_hz / frame.doppler_bin_hz)
+            window = window._replace(doppler=stated.doppler, dopplers=stated.dopplers)
+        return window
 
     def misfits(self, settings: LinkSettings) -> Iterator[Conflict]:
         for key in WINDOW_KEYS:
@@ -43,6 +59,12 @@ class Requirements(Section):
                 yield Conflict((key, "channel.model"), text)
         if (window := self.window(settings)) != settings.window:
             yield from settings.frame.misfits(window, WINDOW_KEYS[:1], WINDOW_KEYS[1:])
+
+
+class _Shared(Requirements):
+    """A frame's target, shared out among its preambles."""
+
+    frame_false_alarm: float
 
 
 @dataclass(frozen=True)
@@ -55,6 +77,7 @@ class DetectorSettings:
     """The link that it is prepared for: the true one, unless it has `assume`."""
     options_digest: str
     """Stands for the options, which may name files whose contents count and whose paths do not."""
+    rounds: int | None = None
 
     @property
     def kind(self) -> Kind:
@@ -63,4 +86,4 @@ class DetectorSettings:
     @property
     def identity(self) -> tuple[Any, ...]:
         """All that decides what it does."""
-        return self.type, self.basis, self.options_digest, self.assumed
+        return self.type, self.basis, self.options_digest, self.assumed, self.rounds

@@ -6,16 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from otfs_sim.link.paths import CHUNK
-from otfs_sim.link.ramps import delay_ramps, doppler_ramps
 from otfs_sim.link.window import Window
-from otfs_sim.reception.bases import Basis, components
+from otfs_sim.reception.bases import Basis
 from receiver.arrays import Array, energy
 
 STEPS_PER_BIN = 8
 
 
 class Lattice(NamedTuple):
-    """Where paths are looked for: delays in samples and Dopplers in bins."""
+    """Where paths are looked for: delays and Dopplers in bins."""
 
     delays: Array
     dopplers: Array
@@ -41,8 +40,8 @@ def power_maps(x: Array, basis: Basis, mesh: Lattice) -> Array:
         # Unit norm, or the peak would lean towards the shifts that the basis holds best.
         return atoms.conj() / np.sqrt(np.maximum(energy(atoms), 1e-3))[:, None]
 
-    along_u = matched(components(delay_ramps, basis.u, mesh.delays))
-    along_v = matched(components(doppler_ramps, basis.v, mesh.dopplers))
+    along_u = matched(basis.along_delay(mesh.delays))
+    along_v = matched(basis.along_doppler(mesh.dopplers))
     maps = np.empty((len(x), len(along_u), len(along_v)), np.float32)
     step = math.ceil(CHUNK / (len(along_u) * len(along_v) * x.shape[2]))
     for start in range(0, len(x), step):
@@ -52,7 +51,7 @@ def power_maps(x: Array, basis: Basis, mesh: Lattice) -> Array:
 
 
 def strongest_path(x: Array, basis: Basis, mesh: Lattice) -> tuple[Array, Array]:
-    """(n, S, p) -> the delay in samples and the Doppler in bins of each map's peak."""
+    """(n, S, p) -> the delay and the Doppler, in bins, of each map's peak."""
     maps = power_maps(x, basis, mesh)
     each = np.arange(len(x))
     row, column = np.divmod(maps.reshape(len(x), math.prod(maps.shape[1:])).argmax(axis=1), maps.shape[2])

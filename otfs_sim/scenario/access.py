@@ -102,6 +102,8 @@ class Access(Section):
                 yield Conflict(keys, text)
 
     def _objection(self, key: str, given: Collection[str]) -> str | None:
+        if key.startswith("payload."):
+            return "[access] models the preambles alone; remove [payload]"
         if key in _OVERRIDDEN:
             return _OVERRIDDEN[key]
         if key == "access.barring_ms" and "access.barring_factor" not in given:
@@ -117,7 +119,7 @@ class Access(Section):
         return None
 
 
-_LINK_TABLES = ("frame", "preambles", "users", "channel", "link", "detection", "detectors")
+_LINK_TABLES = ("frame", "prach", "preambles", "users", "channel", "link", "detection", "detectors")
 _POWER_AND_LOAD = ("access.power_ramp_db", "access.power_headroom_db", "access.design_load")
 _OVERRIDDEN = {
     "users.active": "[access] decides how many send in a slot; set access.devices, or access.design_load",

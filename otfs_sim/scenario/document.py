@@ -47,6 +47,8 @@ def to_toml(stated: Stated, run: Run) -> str:
     if not under(stated, "access"):
         for table, names in _ALWAYS_APPLY.items():
             defaults |= {(table, name): FIELDS[table][name].default for name in names}
+    if under(stated, "prach"):  # it has a frame and a channel of its own
+        defaults = {key: value for key, value in defaults.items() if key[0] not in ("frame", "channel")}
     # The order of the lists is the order of the sweep, so stated keys come first.
     document: dict[str, Any] = {}
     for key, value in (stated | {key: value for key, value in defaults.items() if key not in stated}).items():

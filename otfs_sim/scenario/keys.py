@@ -5,11 +5,13 @@ import re
 from typing import Any
 
 from otfs_sim.link.channels import MODELS
+from otfs_sim.link.payload import Payload
 from otfs_sim.link.preambles import Preambles
 from otfs_sim.link.section import Section
 from otfs_sim.link.settings import FrontEnd
 from otfs_sim.link.users import Users
 from otfs_sim.link.waveforms import WAVEFORMS
+from otfs_sim.link.waveforms.prach.settings import Prach
 from otfs_sim.reception.settings import Requirements
 from otfs_sim.scenario.access import Access
 from otfs_sim.scenario.mistakes import Mistakes
@@ -24,19 +26,23 @@ Stated = dict[Key, Any]
 
 TABLES: dict[str, list[type[Section]]] = {
     "frame": [*WAVEFORMS.values()],
+    "prach": [Prach],
     "preambles": [Preambles],
     "users": [Users],
     "channel": [*dict.fromkeys(MODELS.values())],
     "link": [FrontEnd],
+    "payload": [Payload],
     "detection": [Requirements],
     "run": [Run],
     "access": [Access],
 }
 """The types that each table may have."""
 FIELDS = {
-    table: {name: field for each in types for name, field in each.model_fields.items()}
+    table: {name: field for each in (*types, types[0]) for name, field in each.model_fields.items()}
     for table, types in TABLES.items()
 }
+SWITCHES = ("access", "payload", "prach")
+"""The tables that count even when empty."""
 KNOWN = [(table, name) for table in FIELDS for name in FIELDS[table]]
 
 
@@ -69,8 +75,9 @@ def state(stated: Stated, key: Key, value: Any, mistakes: Mistakes) -> None:
         value = value if isinstance(value, dict) else {"type": value}
     if len(key) >= 2 and key[0] == "detectors":
         stated.setdefault((*key[:2], "type"), key[1])
-    if key == ("access",):  # an empty table still counts
-        stated.setdefault(("access", "devices"), Access.model_fields["devices"].default)
+    if len(key) == 1 and key[0] in SWITCHES:
+        name, field = next(iter(FIELDS[key[0]].items()))
+        stated.setdefault((*key, name), field.default)
 
     if len(key) < depth and isinstance(value, dict) and (value or not own or own[0] in (*TABLES, "detectors")):
         for name, item in value.items():

@@ -8,15 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from otfs_sim.files.arrays import dimensions, read_array
+from otfs_sim.files.arrays import dimensions, finite, read_array
 from otfs_sim.files.contents import contents_digest
 from otfs_sim.link.channels import MODELS
 from otfs_sim.link.channels.channel import OwnProfile
 from otfs_sim.link.preambles import FAMILIES
 from otfs_sim.link.section import UserArray
+from otfs_sim.link.waveforms import WAVEFORMS
 from otfs_sim.scenario.keys import Key, Stated, dotted
 from otfs_sim.scenario.mistakes import Mistakes
 from otfs_sim.scenario.values import expanded
+from receiver.decoding.codes import locate_code
 from receiver.detectors.kinds import KINDS
 from receiver.errors import InputError, suggestion
 from receiver.plugins.handle import Plugin, is_plugin
@@ -106,10 +108,18 @@ def _model(value: Any, folder: Path) -> str | OwnProfile:
 def _family(value: Any, folder: Path) -> str | UserArray:
     if isinstance(value, UserArray):
         return value
+    if isinstance(value, np.ndarray):
+        if value.dtype.kind not in "biufc":
+            raise InputError(f"the array should hold numbers, not {value.dtype}")
+        return UserArray.of(Path(f"{dimensions(value.shape)} array"), finite(value.copy(), "the array"))
     if not isinstance(value, str) or not Path(value).suffix:
         return _named(value, FAMILIES, "preamble family", ", or a .npy, .npz or .mat file")
     path = _located(value, folder)
     return UserArray.of(path, read_array(path, "preambles"))
+
+
+def _waveform(value: Any, folder: Path) -> str:
+    return _named(value, WAVEFORMS, "waveform", "; a [prach] table gives the preambles of 5G")
 
 
 def _samples(value: Any, folder: Path) -> UserArray:
@@ -151,4 +161,6 @@ _LOOK_UPS: dict[Key, Callable[[Any, Path], Any]] = {
     ("channel", "model"): _model,
     ("channel", "samples"): _samples,
     ("preambles", "family"): _family,
+    ("frame", "waveform"): _waveform,
+    ("payload", "code"): locate_code,
 }

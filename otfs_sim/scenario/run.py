@@ -15,9 +15,9 @@ class Run(Section):
     seed: int = Field(default=1, ge=0, le=MOST_SEED)
     """Decides every frame."""
     misses: int | None = Field(default=None, ge=1)
-    """Each detector stops at a point once it has this many."""
+    """Each detector stops at a point once it has this many. With a payload it counts lost packets."""
     miss_floor: float | None = Field(default=None, gt=0, lt=1)
-    """A detector's curve ends once its miss rate falls below this."""
+    """A detector's curve ends once its miss rate, or with a payload its packet loss, falls below this."""
     together: Annotated[tuple[Annotated[tuple[str, ...], Field(strict=False)], ...], Field(strict=False)] = ()
     """Groups of lists that advance in step: `[["frame.delay_bins", "frame.doppler_bins"]]`."""
 

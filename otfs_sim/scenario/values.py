@@ -75,6 +75,8 @@ def plain(value: Any, depth: int = 0) -> Any:
         return {str(key): plain(item, depth + 1) for key, item in value.items()}
     if isinstance(value, np.generic | np.ndarray) and value.ndim <= 1:
         return value.tolist()
+    if isinstance(value, tuple) and value and all(map(callable, value)):  # a code's (encode, decode)
+        return value
     if isinstance(value, list | tuple | range):
         return [plain(item, depth + 1) for item in value]
     return str(value) if isinstance(value, Path) else value
