@@ -88,7 +88,7 @@ class Links:
         seen = repr((file.digest, sizes))
         if seen not in self._tables:
             try:
-                array = as_preambles(file.array, f"preambles.family: {file.path}", *sizes)
+                array = as_preambles(file.array, f"preambles.family: {file.path}", *sizes[:2])
             except InputError as error:
                 self.mistakes.add_conflicts([Conflict(("preambles.family", "frame"), str(error))])
                 self.mistakes.distrust("preambles.count")

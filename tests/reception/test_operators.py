@@ -4,6 +4,7 @@ import pytest
 from otfs_sim.link import Link
 from otfs_sim.link.fading import draw_paths
 from otfs_sim.link.paths import Paths
+from otfs_sim.link.waveforms.otfs import Otfs
 from otfs_sim.reception.bases import GridBasis, complete_basis, grid_basis
 from otfs_sim.reception.operators import otfs_operator
 from otfs_sim.reception.view import view
@@ -37,7 +38,11 @@ def test_the_grid_operator_holds_shifted_preambles(rng, delays, dopplers):
         for delay in delays
         for doppler in dopplers
     ]
-    operator = otfs_operator(np.fft.fft(waveforms, norm="ortho"), GridBasis(45, delays, dopplers))
+    operator = otfs_operator(
+        frame := Otfs(delay_bins=9, doppler_bins=5),
+        np.fft.fft(waveforms, norm="ortho"),
+        GridBasis(frame, delays, dopplers),
+    )
     assert_is_matrix(rng, operator, np.transpose(columns))
 
 
@@ -76,7 +81,7 @@ def test_the_complete_basis_explains_the_time_domain_chain(link, speed, radius):
     values = {"channel.model": "EVA", "channel.speed_kmh": speed, "channel.cell_radius_m": radius}
     cell = link({**values, "preambles.count": 8, "users.active": 10, "users.choice": "random", "link.antennas": 2})
     frames, basis = cell.block(1, 0), complete_basis(cell.settings)
-    modelled = otfs_operator(cell.spectra, basis).forward(frames.coefficients(basis))
+    modelled = otfs_operator(cell.settings.frame, cell.spectra, basis).forward(frames.coefficients(basis))
     assert energy(modelled - frames.signal, 0) < 1e-6 * energy(frames.signal, 0)
 
 
