@@ -7,15 +7,23 @@ from otfs_sim.link.settings import LinkSettings
 from receiver.arrays import Array
 
 
-def draw_paths(rng: np.random.Generator, settings: LinkSettings, powers: Array, antennas: int) -> Paths:
-    """A channel for each of `powers`, which is its mean energy at each antenna."""
-    paths = settings.channel.draw(rng, settings.frame, len(powers), antennas)
-    gains = paths.gains * np.sqrt(powers, dtype=np.float32)[:, None, None, None]
-    if correlation := settings.link.antenna_correlation:
-        steady = settings.channel.steady_taps
-        direct, gains = gains[:, steady], _mixed(gains, correlation)
-        gains[:, steady] = _turned(direct, correlation)
-    return Paths(paths.delays, paths.dopplers, gains)
+def draw_paths(
+    rng: np.random.Generator, settings: LinkSettings, powers: Array, antennas: int, distances_m: Array | None = None
+) -> Paths:
+    """A channel for each of `powers`, which is its mean energy at each of the first `antennas`."""
+    channel, array = settings.channel, settings.link.geometry
+    paths = channel.draw(rng, settings.frame, len(powers), 1 if array else antennas, distances_m)
+    gains, angles = paths.gains * np.sqrt(powers, dtype=np.float32)[:, None, None, None], None
+    if array:
+        angles = channel.directions(rng, gains.shape[:3], array.rows > 1)
+        angles[..., 0] += channel.sector_deg * (rng.random((len(powers), 1, 1)) - 0.5)
+        angles[..., 0] = (angles[..., 0] + 180) % 360 - 180
+        if antennas > 1:
+            gains = gains * array.steering(angles[..., 0], angles[..., 1])[..., :antennas]
+    elif correlation := settings.link.antenna_correlation:
+        direct, gains = gains[:, channel.steady_taps], _mixed(gains, correlation)
+        gains[:, channel.steady_taps] = _turned(direct, correlation)
+    return Paths(paths.delays, paths.dopplers, gains, paths.powers * powers[:, None, None], angles)
 
 
 def _mixed(gains: Array, correlation: float) -> Array:

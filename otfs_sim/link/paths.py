@@ -24,12 +24,16 @@ class Paths:
     """(users, taps, rays), in bins."""
     gains: Array
     """(users, taps, rays, p)."""
+    powers: Array | None = None
+    """(users, taps, rays): the mean of |gain|² at an antenna, where the paths come from a model."""
+    angles: Array | None = None
+    """(users, taps, rays, 2): azimuth and elevation in degrees, where they meet an array."""
 
     def __len__(self) -> int:
         return len(self.delays)
 
     def __getitem__(self, users: Array | slice) -> "Paths":
-        return Paths(self.delays[users], self.dopplers[users], self.gains[users])
+        return Paths(**{name: values[users] for name, values in vars(self).items() if values is not None})
 
     @property
     def on_grid(self) -> bool:

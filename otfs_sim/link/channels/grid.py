@@ -13,7 +13,7 @@ from otfs_sim.link.ramps import phasor
 from otfs_sim.link.section import MOST_BINS, Conflict
 from otfs_sim.link.waveforms.frame import Frame
 from otfs_sim.link.window import Window
-from receiver.arrays import complex_normal
+from receiver.arrays import Array, complex_normal
 
 
 class GridChannel(Channel):
@@ -40,12 +40,15 @@ class GridChannel(Channel):
         half = self.doppler_taps // 2
         return Window(self.delay_taps - 1, half, range(self.delay_taps), range(-half, self.doppler_taps - half), True)
 
-    def draw(self, rng: np.random.Generator, frame: Frame, users: int, antennas: int) -> Paths:
+    def draw(
+        self, rng: np.random.Generator, frame: Frame, users: int, antennas: int, distances_m: Array | None = None
+    ) -> Paths:
         bins = np.argsort(rng.random((users, self.delay_taps * self.doppler_taps)))[:, : self.paths]
         delays, columns = np.divmod(bins, self.doppler_taps)
         shape = (users, self.paths, 1, antennas)
         gains = complex_normal(rng, *shape) if self.gains == "rayleigh" else phasor(rng.random(shape))
-        return Paths(delays, columns[..., None] - self.doppler_taps // 2, gains / math.sqrt(self.paths))
+        dopplers, powers = columns[..., None] - self.doppler_taps // 2, np.full(shape[:3], 1 / self.paths)
+        return Paths(delays, dopplers, gains / math.sqrt(self.paths), powers)
 
     def misfits(self, frame: Frame) -> Iterator[Conflict]:
         for axis in ("delay", "doppler"):

@@ -37,21 +37,26 @@ class Profile:
 PROFILES = {
     name: Profile(**table) for name, table in json.loads((files(__package__) / "profiles.json").read_bytes()).items()
 }
+AWGN = Profile("no fading", False, [], [], los=0.0)
 
 
 class ProfileChannel(Channel):
     speed_kmh: float = Field(default=0.0, ge=0, le=1e6)
     """Profile: each ray's Doppler is the maximum times the cosine of a uniform angle."""
+    max_doppler_hz: float | None = Field(default=None, ge=0, le=1e9)
+    """Profile: that maximum, in place of `speed_kmh`."""
     rays_per_tap: int = Field(default=1, ge=1, le=1000)
     """Profile: many rays give the classical Jakes spectrum."""
-    cell_radius_m: float = Field(default=0.0, ge=0, le=1e8)
-    """Profile: adds the round-trip delay of a user placed uniformly in the disc."""
+    min_delay_us: float = Field(default=0.0, ge=0, le=1e7)
+    """Profile: a delay added to every path of every user."""
     delay_offset_us: float = Field(default=0.0, ge=0, le=1e7)
     """Profile: a further delay common to a user's paths, uniform up to this."""
     doppler_offset_hz: float = Field(default=0.0, ge=0, le=1e9)
     """Profile: a shift common to a user's paths, uniform within plus or minus this."""
+    frequency_error_hz: float = Field(default=0.0, ge=-1e9, le=1e9)
+    """Profile: a shift added to every path of every user. The receiver's window spans it with either sign."""
     delay_spread_ns: float = Field(default=100.0, ge=0, le=1e9)
-    """Profile: the RMS delay spread that a normalised one (TDL, NTN-TDL) is scaled to."""
+    """Profile: the RMS delay spread that a normalised one (TDL, NTN-TDL, CDL) is scaled to."""
 
     @property
     def profile(self) -> Profile:
@@ -61,7 +66,23 @@ class ProfileChannel(Channel):
 
     @property
     def taps_us(self) -> Array:
-        return np.array(self.profile.delays) * (self.delay_spread_ns if self.profile.normalized else 1) / 1e3
+        """A line of sight is one more tap, the last."""
+        delays = [*self.profile.delays, *([] if self.profile.los is None else [0.0])]
+        return np.array(delays) * (self.delay_spread_ns if self.profile.normalized else 1) / 1e3
+
+    @property
+    def rays(self) -> int:
+        return self.rays_per_tap
+
+    @property
+    def shares(self) -> Array:
+        """(taps, rays): each ray's share of the mean power. A line of sight is its tap's first ray."""
+        direct = [] if self.profile.los is None else [self.profile.los]
+        levels_db = np.array([*self.profile.powers_db, *direct])
+        powers = 10 ** ((levels_db - levels_db.max()) / 10)
+        shares = np.full((len(powers), self.rays), 1 / self.rays)
+        shares[len(self.profile.delays) :] = np.arange(self.rays) == 0
+        return shares * (powers / powers.sum())[:, None]
 
     @property
     def round_trip_us(self) -> float:
@@ -70,7 +91,7 @@ class ProfileChannel(Channel):
 
     @property
     def paths_per_user(self) -> int:
-        return len(self.profile.delays) * self.rays_per_tap
+        return len(self.taps_us) * self.rays
 
     @property
     def steady_taps(self) -> slice:
@@ -78,38 +99,69 @@ class ProfileChannel(Channel):
 
     def motion_hz(self, frame: Frame) -> float:
         """The Doppler shift of a ray from straight ahead."""
+        if self.max_doppler_hz is not None:
+            return self.max_doppler_hz
         return self.speed_kmh / 3.6 * frame.carrier_ghz * 1e9 / LIGHT_M_PER_S
 
     def window(self, frame: Frame) -> Window:
-        latest_us = float(self.taps_us.max()) + self.round_trip_us + self.delay_offset_us
-        return Window.spanning(
-            latest_us / frame.delay_bin_us, (self.motion_hz(frame) + self.doppler_offset_hz) / frame.doppler_bin_hz
+        latest_us = float(self.taps_us.max()) + self.round_trip_us + self.delay_offset_us + self.min_delay_us
+        widest_hz = self.motion_hz(frame) + self.doppler_offset_hz + abs(self.frequency_error_hz)
+        return Window.spanning(latest_us / frame.delay_bin_us, widest_hz / frame.doppler_bin_hz)
+
+    def draw(
+        self, rng: np.random.Generator, frame: Frame, users: int, antennas: int, distances_m: Array | None = None
+    ) -> Paths:
+        shape = (users, len(self.taps_us), self.rays)
+        area, lag, shift = rng.random((3, users, 1))
+        reach = np.sqrt(area) if distances_m is None else distances_m[:, None] / self.cell_radius_m
+        delays_us = self.taps_us + self.round_trip_us * reach + self.delay_offset_us * lag + self.min_delay_us
+        offsets_hz = self.doppler_offset_hz * (2 * shift[..., None] - 1) + self.frequency_error_hz
+        dopplers_hz = self.motion_hz(frame) * self.cosines(rng, shape) + offsets_hz
+        gains, shares = self.fading(rng, shape, antennas), self.shares
+        return Paths(
+            delays_us / frame.delay_bin_us, dopplers_hz / frame.doppler_bin_hz, gains, np.broadcast_to(shares, shape)
         )
 
-    def draw(self, rng: np.random.Generator, frame: Frame, users: int, antennas: int) -> Paths:
-        direct = [] if self.profile.los is None else [self.profile.los]
-        taps_us = np.array([*self.taps_us, *self.taps_us[: len(direct)]])
-        levels_db = np.array([*self.profile.powers_db, *direct])
-        powers = 10 ** ((levels_db - levels_db.max()) / 10)
-        shape = (users, len(taps_us), self.rays_per_tap)
-
-        area, lag, shift = rng.random((3, users, 1))
-        delays_us = taps_us + self.round_trip_us * np.sqrt(area) + self.delay_offset_us * lag
-        offsets_hz = self.doppler_offset_hz * (2 * shift[..., None] - 1)
+    def cosines(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
+        """Each ray's share of the largest Doppler shift."""
         cosines = np.cos(2 * np.pi * rng.random(shape))
-        gains = complex_normal(rng, *shape, antennas) / math.sqrt(self.rays_per_tap)
-        if direct:  # the last tap is one ray that does not fade
-            gains[:, -1], cosines[:, -1] = 0, DIRECT_DOPPLER
-            gains[:, -1, 0] = phasor(rng.random((users, antennas)))
-        gains *= np.sqrt(powers / powers.sum(), dtype=np.float32)[:, None, None]
-        dopplers_hz = self.motion_hz(frame) * cosines + offsets_hz
-        return Paths(delays_us / frame.delay_bin_us, dopplers_hz / frame.doppler_bin_hz, gains)
+        cosines[:, self.steady_taps] = DIRECT_DOPPLER
+        return cosines
+
+    def fading(self, rng: np.random.Generator, shape: tuple[int, ...], antennas: int) -> Array:
+        """Each ray's gain at each antenna."""
+        gains = complex_normal(rng, *shape, antennas) / math.sqrt(self.rays)
+        if self.profile.los is not None:
+            gains[:, -1] = 0
+            gains[:, -1, 0] = phasor(rng.random((shape[0], antennas)))
+        return gains * np.sqrt(self.shares.sum(axis=1), dtype=np.float32)[:, None, None]
 
     def misfits(self, frame: Frame) -> Iterator[Conflict]:
-        delays = "channel.cell_radius_m", "channel.delay_offset_us", "channel.delay_spread_ns"
-        dopplers = "channel.speed_kmh", "channel.doppler_offset_hz", "frame.carrier_ghz"
-        return frame.misfits(self.window(frame), delays, dopplers)
+        delays = ["cell_radius_m", "delay_offset_us", "delay_spread_ns", *["min_delay_us"] * (self.min_delay_us > 0)]
+        motion = "speed_kmh" if self.max_doppler_hz is None else "max_doppler_hz"
+        dopplers = [motion, "doppler_offset_hz", *["frequency_error_hz"] * (self.frequency_error_hz != 0)]
+        delay_keys, doppler_keys = (tuple(f"channel.{name}" for name in names) for names in (delays, dopplers))
+        carrier = ("frame.carrier_ghz",) if self.max_doppler_hz is None else ()
+        return frame.misfits(self.window(frame), delay_keys, doppler_keys + carrier)
 
     def idle_keys(self) -> dict[str, str]:
-        fixed = "scales only the TDL and NTN-TDL profiles; this one has fixed delays"
+        fixed = "scales only the TDL, NTN-TDL and CDL profiles; this one has fixed delays"
         return {} if self.profile.normalized else {"delay_spread_ns": fixed}
+
+
+class AwgnChannel(ProfileChannel):
+    """One path of constant modulus and random phase. If the user moves, it arrives from a uniform angle."""
+
+    @property
+    def profile(self) -> Profile:
+        return AWGN
+
+    @property
+    def rays(self) -> int:
+        return 1
+
+    def cosines(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
+        return np.cos(2 * np.pi * rng.random(shape))
+
+    def idle_keys(self) -> dict[str, str]:
+        return dict.fromkeys(("delay_spread_ns", "rays_per_tap"), "does nothing on AWGN, which has one path")
