@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 import scipy.linalg  # noqa: F401  (numba's matmul uses this BLAS: load it before anyone limits threads)
-from numba import njit
 from numpy.typing import NDArray
+
+from receiver.compiled import njit
 
 Array = NDArray[Any]
 Arrays = dict[str, Array]

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from numba import njit
 
 from receiver.arrays import Array, energy, mix_antennas
+from receiver.compiled import njit
 from receiver.denoisers.ladder import DESIGN_RUNG, LADDER, decay, rung_offsets, whitening
 from receiver.model import Cell, Denoised
 

@@ -5,9 +5,9 @@ learned from each frame. The first rung is zero, so its weight is the share of i
 """
 
 import numpy as np
-from numba import njit
 
 from receiver.arrays import Array, energy
+from receiver.compiled import njit
 
 LADDER = np.array([0, 4, 8, 16, 32, 64, 128, 256, 512, 2e3, 8e3, 32e3, 128e3, 512e3, 2e6, 8e6])
 DESIGN_RUNG = 5

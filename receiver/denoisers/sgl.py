@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from receiver.arrays import Array, deviation, energy
+from receiver.compiled import njit
 from receiver.model import Denoised
 
 

@@ -7,9 +7,9 @@ In units of the noise, node k on rung j has covariance ``LADDER[j] * C_k / p`` o
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from receiver.arrays import Array, times
+from receiver.compiled import njit
 from receiver.denoisers.ladder import DESIGN_RUNG, LADDER, decay
 from receiver.denoisers.prior import Prior
 

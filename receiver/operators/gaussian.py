@@ -11,9 +11,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from receiver.arrays import Array, antenna_rows, complex_normal, joined, split, times
+from receiver.compiled import njit
 from receiver.operators.orthonormal import absorb, sweep
 
 SLACK = 0.01

@@ -1,9 +1,9 @@
 """Modified Gram-Schmidt in single precision, on split vectors."""
 
 import numpy as np
-from numba import njit
 
 from receiver.arrays import Array, split
+from receiver.compiled import njit
 
 ROUNDING = 1e-7
 f32 = np.float32
