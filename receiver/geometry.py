@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -77,3 +78,12 @@ class Atoms:
             np.linspace(low, high, 1 + int(np.ceil(steps * (high - low)))) for low, high in (self.delays, self.dopplers)
         )
         return delays, dopplers
+
+
+class Rays(NamedTuple):
+    """The law of one preamble's channel once its m rays are known: only their gains are left to chance."""
+
+    atoms: Array
+    """(m, S): each ray's coefficients, times the root of its mean power."""
+    steering: Array | None
+    """(m, p) on an array. Otherwise a ray has a gain for each antenna."""
