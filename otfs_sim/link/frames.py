@@ -12,7 +12,7 @@ from otfs_sim.link.converter import distortion, quantise
 from otfs_sim.link.fading import draw_paths
 from otfs_sim.link.paths import Paths
 from otfs_sim.link.settings import LinkSettings
-from otfs_sim.link.users import Senders, draw_senders, superpose
+from otfs_sim.link.users import Senders, draw_senders, mean_power, superpose
 from otfs_sim.link.waveforms.frame import as_sent, codebook
 from otfs_sim.link.window import Window
 from receiver.arrays import Array, complex_normal
@@ -71,13 +71,15 @@ class Frames:
     def table(self, first_frame: int = 0) -> Array:
         """A complex row for each path at each antenna: frame, preamble, delay, Doppler, gain, antenna.
 
-        Delays are in units of 1/(MΔf) and Dopplers of Δf/N, whatever the waveform.
+        Delays are in units of 1/(MΔf) and Dopplers of Δf/N, whatever the waveform. On an array, azimuth and
+        elevation in degrees follow.
         """
         user, tap, ray, antenna = index = np.nonzero(self.paths.gains)
+        angles = [] if self.paths.angles is None else self.paths.angles[user, tap, ray].T
         return np.column_stack([
             first_frame + self.senders.frame[user], self.senders.preamble[user],
             self.paths.delays[user, tap], self.paths.dopplers[user, tap, ray] * self.doppler_unit,
-            self.paths.gains[index], antenna,
+            self.paths.gains[index], antenna, *angles,
         ])  # fmt: skip
 
 
@@ -144,7 +146,8 @@ class Link:
         settings = self.settings
         if settings.link.adc_bits is None:
             return self.noise_power
-        received = self.noise_power + settings.users.active / settings.frame.samples
+        energy = settings.users.active * mean_power(settings.users, settings.channel.cell_radius_m)
+        received = self.noise_power + energy / settings.frame.samples
         return self.noise_power + distortion(settings.link.adc_bits) * received
 
     def block(self, seed: int, index: int) -> Frames:
@@ -160,8 +163,8 @@ class Link:
         settings = self.settings
         groups, antennas = settings.preambles.count, settings.link.antennas
         if senders is None:
-            senders = draw_senders(stream(USERS), settings.users, groups, count)
-        paths = draw_paths(stream(CHANNELS), settings, senders.power, antennas)
+            senders = draw_senders(stream(USERS), settings.users, groups, count, settings.channel.cell_radius_m)
+        paths = draw_paths(stream(CHANNELS), settings, senders.power, antennas, senders.distance_m)
         active = np.zeros((count, groups), bool)
         active[senders.frame, senders.preamble] = True
 

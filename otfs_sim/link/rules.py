@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
+from otfs_sim.link import siting
 from otfs_sim.link.channels import MODELS
 from otfs_sim.link.section import Conflict, UserArray
 from otfs_sim.link.settings import LinkSettings
@@ -29,6 +30,7 @@ def contradictions(settings: LinkSettings, given: Collection[str]) -> Iterator[C
             yield Conflict(
                 (key, "prach"), f"{key} contradicts [prach], which sets the frame and the preambles; remove it"
             )
+    yield from siting.contradictions(settings, given)
     if prach and settings.payload:
         yield Conflict(("payload", "prach"), "a PRACH preamble carries no data; remove [payload] or [prach]")
     if settings.link.snr_per == "bit" and not settings.payload:
@@ -55,6 +57,7 @@ def idle_keys(settings: LinkSettings, given: Collection[str]) -> Iterator[Confli
             yield Conflict((key, "frame.waveform"), text)
         elif table == "frame" and (reason := frame.idle_keys().get(name)):
             yield Conflict((key, "frame"), f"{key} {reason}")
+    yield from siting.idle_keys(settings, given)
     if "prach.spacing_khz" in given and isinstance(frame, PrachFrame) and frame.prach.long:
         text = f"prach.spacing_khz is for the short formats; format {frame.prach.format} has its own"
         yield Conflict(("prach.spacing_khz", "prach"), text)

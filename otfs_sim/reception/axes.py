@@ -14,7 +14,7 @@ LEAST_WEIGHT = 1e-3
 """Where the pulse has next to no power a channel still counts this much, so that the sequences hold it there too."""
 
 
-class Axis(NamedTuple):
+class Dimension(NamedTuple):
     """Frequency, along which a delay is a ramp, or time, along which a Doppler is."""
 
     ramps: Callable[[Array], Array]
@@ -25,20 +25,20 @@ class Axis(NamedTuple):
     """The turns that a shift of one bin makes at the signal's middle."""
 
 
-def delay_axis(frame: Frame, longest: float) -> Axis:
+def delay_axis(frame: Frame, longest: float) -> Dimension:
     """The frequencies of a period that holds delays up to `longest`."""
     period, sampling = frame.period(longest).length, frame.sampling
     frequencies = np.fft.fftfreq(period) * sampling.oversampling
     return _axis(partial(sampling.delay_ramps, period=period), -frequencies, frame.pulse_power(frequencies))
 
 
-def doppler_axis(frame: Frame) -> Axis:
+def doppler_axis(frame: Frame) -> Dimension:
     times, sampling = _times(frame), frame.sampling
     power = frame.pulse_power(times - (sampling.duration - 1) / (2 * sampling.duration))
     return _axis(partial(sampling.doppler_ramps, samples=frame.samples), times, power)
 
 
-def staircase(frame: Frame) -> Axis:
+def staircase(frame: Frame) -> Dimension:
     """The Doppler axis as a conventional OFDM receiver sees it: each ramp is its mean over each symbol."""
     axis, count = doppler_axis(frame), frame.doppler_bins
     symbol = np.clip(_times(frame) * count + 1e-9, 0, count - 1).astype(int)
@@ -51,7 +51,7 @@ def staircase(frame: Frame) -> Axis:
     return axis._replace(ramps=ramps)
 
 
-def prolate(axis: Axis, low: float, high: float, count: int) -> Array:
+def prolate(axis: Dimension, low: float, high: float, count: int) -> Array:
     """(points, count): the orthonormal sequences that best hold the ramps of shifts from `low` to `high`."""
     shifts, scale = np.linspace(low, high, 4 * count), np.sqrt(axis.weights, dtype=float)
     # Ramps whose phase is zero at the middle of their axis have real inner products.
@@ -73,6 +73,6 @@ def _times(frame: Frame) -> Array:
     return (np.arange(frame.samples) / oversampling - lead) / duration
 
 
-def _axis(ramps: Callable[[Array], Array], turns: Array, power: Array) -> Axis:
+def _axis(ramps: Callable[[Array], Array], turns: Array, power: Array) -> Dimension:
     weights = np.maximum(power, LEAST_WEIGHT)
-    return Axis(ramps, (weights / weights.sum()).astype(np.float32), float(np.average(turns, weights=weights)))
+    return Dimension(ramps, (weights / weights.sum()).astype(np.float32), float(np.average(turns, weights=weights)))

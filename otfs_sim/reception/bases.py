@@ -19,7 +19,7 @@ from otfs_sim.link.sampling import Sampling
 from otfs_sim.link.settings import LinkSettings
 from otfs_sim.link.waveforms.frame import Frame
 from otfs_sim.link.window import Window
-from otfs_sim.reception.axes import Axis, delay_axis, doppler_axis, orthonormal, prolate, staircase
+from otfs_sim.reception.axes import Dimension, delay_axis, doppler_axis, orthonormal, prolate, staircase
 from receiver.arrays import Array, energy
 
 
@@ -68,7 +68,7 @@ class GridBasis:
     def along_doppler(self, dopplers: Array) -> Array:
         return _along(self.sampling.doppler_ramps, dopplers, self.v, self.envelope)
 
-    def _bins(self, axis: Axis, shifts: range) -> Array:
+    def _bins(self, axis: Dimension, shifts: range) -> Array:
         ramps = axis.ramps(np.array(shifts)).T
         return ramps if self.on_grid or self.sampling.oversampling == 1 else orthonormal(ramps, axis.weights)
 
@@ -154,10 +154,10 @@ def symbols_basis(frame: Frame, window: Window) -> ProlateBasis:
     return _product(frame, window, staircase(frame), min(window.prolate_shape[1], frame.doppler_bins))
 
 
-SMOOTH_BASES = {"prolate": prolate_basis, "symbols": symbols_basis}
+SMOOTH_BASES = {"prolate": prolate_basis, "symbols": symbols_basis, "window": prolate_basis}
 
 
-def _product(frame: Frame, window: Window, time: Axis, dopplers: int) -> ProlateBasis:
+def _product(frame: Frame, window: Window, time: Dimension, dopplers: int) -> ProlateBasis:
     frequency = delay_axis(frame, window.delay)
     u = prolate(frequency, 0, window.delay, window.prolate_shape[0])
     v = prolate(time, -window.doppler, window.doppler, dopplers)

@@ -73,9 +73,10 @@ def random_like(frame: Frame, preambles: Preambles, window: GridBasis) -> bool:
 def describe(link: Link) -> dict[str, float]:
     """What the waveform asks of a radio."""
     frame, window = link.settings.frame, link.window
+    searched = window if window.on_grid else frame.searched(window)
     return {
         "papr_db": 10 * math.log10(peak_to_average(frame, link.spectra)),
-        "cross_ambiguity": worst_cross_ambiguity(link.spectra, grid_basis(frame, window)),
+        "cross_ambiguity": worst_cross_ambiguity(link.spectra, grid_basis(frame, searched)),
         "prefix_samples": frame.prefix(window),
         "prefix_us": frame.prefix(window) * frame.delay_bin_us,
         "overhead": 1 - frame.usable.sum() / frame.airtime(window),

@@ -27,7 +27,7 @@ def sampled_channels(file: UserArray, basis: Basis) -> Array:
 
 def _owners(table: Array) -> Array:
     """Which channel each row belongs to."""
-    return np.unique(np.delete(table.real, [2, 3, 4], axis=1), axis=0, return_inverse=True)[1].ravel()
+    return np.unique(np.delete(table.real[:, :6], [2, 3, 4], axis=1), axis=0, return_inverse=True)[1].ravel()
 
 
 def check_samples(file: UserArray, window: Window) -> None:

@@ -24,6 +24,8 @@ class Requirements(Section):
     """The target rate, per idle preamble unless `false_alarm_per` says otherwise."""
     false_alarm_per: Literal["preamble", "frame"] = "preamble"
     """`frame`: the target is for any false alarm in a frame, and each preamble gets an equal share of it."""
+    known_gains: bool = False
+    """Each preamble has its own device, whose mean gain the Bayesian detectors are told."""
     timing_tolerance_us: float = Field(default=1.0, gt=0)
     """A user whose strongest path is timed worse than this counts in `p_user_failure`."""
     window_delay_us: float | None = Field(default=None, ge=0, le=1e7)
@@ -53,6 +55,9 @@ class Requirements(Section):
         return window
 
     def misfits(self, settings: LinkSettings) -> Iterator[Conflict]:
+        if self.known_gains and settings.users.devices != "fixed":
+            text = 'detection.known_gains needs users.devices = "fixed"'
+            yield Conflict(("detection.known_gains", "users.devices"), text)
         for key in WINDOW_KEYS:
             if settings.channel.on_grid and getattr(self, key.partition(".")[2]) is not None:
                 text = f'{key} needs a profile, such as channel.model = "EVA", but the model is "grid"'

@@ -15,7 +15,7 @@ from otfs_sim.link.users import draw_powers, draw_sharers, mean_load, superpose
 from otfs_sim.link.waveforms.frame import Frame, codebook
 from otfs_sim.link.window import Window
 from otfs_sim.reception import timing
-from otfs_sim.reception.bases import Basis, GridBasis, ProlateBasis, complete_basis, grid_basis, prolate_basis
+from otfs_sim.reception.bases import SMOOTH_BASES, Basis, GridBasis, ProlateBasis, complete_basis, grid_basis
 from otfs_sim.reception.codebook import random_like
 from otfs_sim.reception.operators import otfs_operator
 from otfs_sim.reception.samples import sampled_channels
@@ -45,18 +45,18 @@ def untruncated_basis(detector: DetectorSettings, detection: Requirements) -> Ba
     assumed, window = detector.assumed, detection.window(detector.assumed)
     if detector.basis == "grid":
         return grid_basis(assumed.frame, window)
-    return _eigenbasis(assumed.frame, assumed.channel, window)
+    return _eigenbasis(detector.basis, assumed.frame, assumed.channel, window)
 
 
 @lru_cache(maxsize=4)
-def _eigenbasis(frame: Frame, channel: Channel, window: Window) -> ProlateBasis:
-    basis, settings = prolate_basis(frame.samples, window), LinkSettings(frame=frame, channel=channel)
+def _eigenbasis(name: str, frame: Frame, channel: Channel, window: Window) -> ProlateBasis:
+    basis, settings = SMOOTH_BASES[name](frame, window), LinkSettings(frame=frame, channel=channel)
     return basis.rotated(known_channels(settings, basis, np.random.default_rng(0), COVARIANCE_DRAWS)).truncated(0)
 
 
 @lru_cache(maxsize=2)
 def _shared_operator(frame: Frame, preambles: Preambles, basis: Basis) -> Operator:
-    return otfs_operator(codebook(frame, preambles), basis)
+    return otfs_operator(frame, codebook(frame, preambles), basis)
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class View:
             layout=self.basis.layout,
             antennas=settings.link.antennas,
             load=mean_load(settings.users, settings.preambles.count),
-            noise_power=self.assumed.noise_power,
+            noise_power=self.assumed.disturbance,
             draw=self._draw,
             channels=self._channels,
             frames=self._frames,

@@ -122,6 +122,10 @@ class Access(Section):
 _LINK_TABLES = ("frame", "prach", "preambles", "users", "channel", "link", "detection", "detectors")
 _POWER_AND_LOAD = ("access.power_ramp_db", "access.power_headroom_db", "access.design_load")
 _OVERRIDDEN = {
+    **dict.fromkeys(
+        ("users.path_loss_exponent", "users.shadowing_db", "users.devices", "detection.known_gains"),
+        "the protocol's devices have no place in the cell; use users.power_spread_db",
+    ),
     "users.active": "[access] decides how many send in a slot; set access.devices, or access.design_load",
     "users.load": "[access] decides how many send in a slot; set access.devices, or access.design_load",
     "users.arrivals": "[access] has its own arrivals; set access.traffic",

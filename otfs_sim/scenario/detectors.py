@@ -19,9 +19,10 @@ class Shared(Section):
 
     type: Any = None
     """A built-in type, or a plug-in as `FILE.py:NAME` or `module:NAME`. The default is the table's name."""
-    basis: Literal["grid", "prolate", "symbols"] | None = None
+    basis: Literal["grid", "prolate", "symbols", "window"] | None = None
     """On a profile, the LASSO family and the correlator default to `grid`, and the rest to `prolate`. `symbols`
-    takes the channel to be constant within each symbol, as a conventional OFDM receiver does."""
+    takes the channel to be constant within each symbol, as a conventional OFDM receiver does. `window` holds paths
+    anywhere in the window, and is the default of `paths`."""
     rounds: int | None = Field(default=None, ge=1, le=1000)
     """With a payload: of channel estimation and decoding. Until nothing more decodes, unless set."""
     assume: Any = None

@@ -5,13 +5,12 @@ from typing import Any
 
 import tomli_w
 
-from otfs_sim.scenario.keys import FIELDS, Key, Stated, labels, split, state, under
+from otfs_sim.scenario.keys import FIELDS, RIVALS, Stated, labels, split, state, under
 from otfs_sim.scenario.mistakes import Mistakes
 from otfs_sim.scenario.references import written
 from otfs_sim.scenario.run import Run
 from otfs_sim.scenario.values import plain
 
-_RIVALS: dict[Key, Key] = {("users", "active"): ("users", "load"), ("users", "load"): ("users", "active")}
 _ALWAYS_APPLY = {
     "frame": ("delay_bins", "doppler_bins", "subcarrier_spacing_khz", "carrier_ghz"),
     "users": ("arrivals", "choice", "power_spread_db"),
@@ -31,8 +30,8 @@ def override(stated: Stated, changes: Iterable[tuple[str, Any]], mistakes: Mista
         state(stated, key, plain(value), mistakes)
     changed = [key for key, value in stated.items() if before.get(key) is not value]
     for key in changed:
-        if key in _RIVALS and _RIVALS[key] not in changed:
-            stated.pop(_RIVALS[key], None)
+        if key in RIVALS and RIVALS[key] not in changed:
+            stated.pop(RIVALS[key], None)
 
 
 def find_label(name: str, known: list[str]) -> str | None:

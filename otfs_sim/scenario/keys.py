@@ -41,6 +41,9 @@ FIELDS = {
     table: {name: field for each in (*types, types[0]) for name, field in each.model_fields.items()}
     for table, types in TABLES.items()
 }
+_PAIRS = [(("users", "active"), ("users", "load")), (("channel", "speed_kmh"), ("channel", "max_doppler_hz"))]
+RIVALS: dict[Key, Key] = {**dict(_PAIRS), **{second: first for first, second in _PAIRS}}
+"""Keys that say the same thing, so that changing one unsets the other."""
 SWITCHES = ("access", "payload", "prach")
 """The tables that count even when empty."""
 KNOWN = [(table, name) for table in FIELDS for name in FIELDS[table]]

@@ -12,13 +12,13 @@ from otfs_sim.link.waveforms.frame import Frame
 from otfs_sim.link.waveforms.prach.frame import PrachFrame
 from otfs_sim.link.waveforms.prach.settings import CELL_PREAMBLES, Prach
 from otfs_sim.reception.settings import Requirements
-from otfs_sim.scenario.keys import TABLES, Stated, dotted, under
+from otfs_sim.scenario.keys import RIVALS, TABLES, Stated, dotted, under
 from otfs_sim.scenario.mistakes import Mistakes
 from receiver.errors import InputError
 
 _OF_THE_RECEIVER = (
     *("frame", "prach", "preambles", "payload", "detection", "run", "access"),
-    *("link.antennas", "link.sensing", "link.adc_bits"),
+    *("link.antennas", "link.array_rows", "link.sensing", "link.adc_bits"),
 )
 """What a receiver cannot be mistaken about."""
 _PRACH_DEFAULTS: Stated = {("preambles", "count"): CELL_PREAMBLES, ("channel", "model"): "AWGN", ("users", "active"): 1}
@@ -64,14 +64,12 @@ class Links:
         self, prefix: str, changes: Stated, here: Stated, link: LinkSettings, detection: Requirements
     ) -> LinkSettings:
         for key in [key for key in changes if _among(dotted(key), _OF_THE_RECEIVER)]:
-            text = "may change only [users], [channel], the SNR and the antenna correlation"
+            text = "may change only [users], [channel], the SNR, the array and the antenna correlation"
             self.mistakes.add(prefix + dotted(key), f"{prefix[:-1]} {text}, not {dotted(key)}")
             del changes[key]
         if not changes:
             return _anywhere_in_the_zone(link, detection)
-        here = {
-            key: value for key, value in here.items() if key != ("users", "load") or ("users", "active") not in changes
-        }
+        here = {key: value for key, value in here.items() if RIVALS.get(key) not in changes}
         assumed = self.link(here | changes | {("link", "sensing"): link.link.sensing}, prefix, link.frame)
         # Only its own keys can contradict it: the true link's grid keys, say, may well not apply to what is assumed.
         conflicts = [

@@ -116,6 +116,8 @@ class _Builder(Links):
         access = self.table("access", here) if under(here, "access") else None
         if access:
             here = here | {("users", name): value for name, value in access.users.items()}
+        if self.table("detection", here).known_gains:
+            here = {("users", "devices"): "fixed"} | here
         link = self.link(here)
         detection = self.table("detection", here).among(link.preambles.count)
         if access:

@@ -129,10 +129,11 @@ def _samples(value: Any, folder: Path) -> UserArray:
         raise InputError(f"{spelled(value)} should be the path of a .npy, .npz or .mat file")
     path = _located(value, folder)
     array = read_array(path, "paths")
-    if array.ndim != 2 or array.shape[1] not in (5, 6):
+    if array.ndim != 2 or array.shape[1] not in range(5, 9):
         raise InputError(
-            f"{path} holds a {dimensions(array.shape)} array, but channel samples are a row a path with 5 or 6 "
-            "columns: frame, preamble, delay in samples, Doppler in bins, gain and, if there are several, antenna"
+            f"{path} holds a {dimensions(array.shape)} array, but channel samples are a row a path with 5 to 8 "
+            "columns: frame, preamble, delay in samples, Doppler in bins, gain, antenna if there are several, and on "
+            "an array azimuth and elevation in degrees"
         )
     return UserArray.of(path, array.astype(np.complex64))
 

@@ -25,7 +25,8 @@ def test_the_report_matches_brute_force(link, family, domain):
         for doppler in range(-2, 3)
     ]
     assert report["cross_ambiguity"] == pytest.approx(np.max(ambiguity * (1 - np.eye(12))), rel=1e-4)
-    assert (report["papr_db"] < 0.01) == (domain == "time" and family != "gaussian")
+    peak = np.abs(np.fft.fft(sent) @ np.exp(2j * np.pi * np.outer(np.fft.fftfreq(128), np.arange(512) / 4))).max() / 128
+    assert report["papr_db"] == pytest.approx(10 * np.log10(128 * peak**2), abs=0.01)
     assert (report["prefix_samples"], report["prefix_us"]) == pytest.approx((7, 7 / 0.24))
 
 

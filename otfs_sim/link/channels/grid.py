@@ -51,14 +51,7 @@ class GridChannel(Channel):
         return Paths(delays, dopplers, gains / math.sqrt(self.paths), powers)
 
     def misfits(self, frame: Frame) -> Iterator[Conflict]:
-        for axis in ("delay", "doppler"):
-            taps, bins = getattr(self, f"{axis}_taps"), getattr(frame, f"{axis}_bins")
-            if taps > bins:
-                yield Conflict(
-                    (f"channel.{axis}_taps", f"frame.{axis}_bins", "channel.model"),
-                    f"channel.{axis}_taps = {taps} makes the window larger than the frame, "
-                    f"with frame.{axis}_bins = {bins}",
-                )
+        yield from frame.misfits(self.window(frame), ("channel.delay_taps",), ("channel.doppler_taps",))
         if self.paths > (window := self.delay_taps * self.doppler_taps):
             yield Conflict(
                 ("channel.paths", "channel.delay_taps", "channel.doppler_taps", "channel.model"),

@@ -10,7 +10,7 @@ from scipy.fft import fft, ifft, next_fast_len
 from otfs_sim.link.ramps import phasor
 from receiver.arrays import Array
 
-INTERPOLATION_ERROR = 1e-5
+INTERPOLATION_ERROR = 2e-5
 """The most energy by which a fractional delay over a period differs from sinc interpolation, as a share."""
 
 
