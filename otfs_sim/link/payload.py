@@ -9,11 +9,11 @@ import numpy as np
 from pydantic import Field, InstanceOf
 from scipy.fft import fft, ifft
 
-from otfs_sim.link.paths import Paths, propagate
+from otfs_sim.link.paths import Paths
 from otfs_sim.link.section import Conflict, Section
 from otfs_sim.link.users import Senders
 from otfs_sim.link.waveforms.frame import Frame
-from receiver.arrays import Array, energy
+from receiver.arrays import Array
 from receiver.decoding.check import CHECK_BITS
 from receiver.decoding.packet import PacketFormat
 from receiver.errors import InputError
@@ -59,9 +59,13 @@ class Payload(Section):
 
     def receive(self, frame: Frame, spectra: Array, senders: Senders, paths: Paths, bits: Array, count: int) -> Array:
         """(count, L, p): what the senders add up to, without noise. `spectra` are those of all G preambles."""
-        data = spreading(frame, self.format.symbols, senders.preamble).spectra(self.format.modulate(bits))
-        sent = math.sqrt(self.preamble_share) * spectra[senders.preamble] + math.sqrt(1 - self.preamble_share) * data
-        return np.stack([propagate(sent[senders.frame == n], paths[senders.frame == n]) for n in range(count)])
+        sent = self.sent(frame, spectra, senders.preamble, self.format.modulate(bits))
+        return np.stack([frame.propagate(sent[senders.frame == n], paths[senders.frame == n]) for n in range(count)])
+
+    def sent(self, frame: Frame, spectra: Array, preambles: Array, symbols: Array) -> Array:
+        """(users, L): the unitary DFT of what users send on these preambles, given their (users, symbols) data."""
+        data = spreading(frame, self.format.symbols, preambles).spectra(symbols)
+        return math.sqrt(self.preamble_share) * spectra[preambles] + math.sqrt(1 - self.preamble_share) * data
 
 
 _format = lru_cache(maxsize=8)(PacketFormat)
@@ -94,31 +98,25 @@ class Spreading:
 
 
 def spreading(frame: Frame, symbols: int, preambles: Array) -> Spreading:
-    """A pattern belongs to a preamble's number: the bins in a random order, dealt to the symbols in turn, with random
-    QPSK chips.
-    """
-    usable, past_the_end = data_bins(frame), frame.delay_bins * frame.doppler_bins
-    repeats = -(-len(usable) // symbols)
-    bins = np.full((len(preambles), repeats * symbols), past_the_end)
-    chips = np.zeros(bins.shape, np.complex64)
+    """Each preamble has its own pattern: the bins in a random order, dealt to the symbols in turn, with QPSK chips."""
+    shape = len(preambles), -(-len(data_bins(frame)) // symbols), symbols
+    bins, chips = np.empty(shape, int), np.empty(shape, np.complex64)
     for row, preamble in enumerate(preambles):
-        # Raw words are the same in every version of NumPy, so a recording stays decodable.
-        words = np.random.PCG64([PATTERN_SEED, preamble]).random_raw(len(usable))
-        bins[row, : len(usable)] = usable[np.argsort(words)]
-        chips[row, : len(usable)] = np.array([1, 1j, -1, -1j])[words & 3]
-    shape = len(preambles), repeats, symbols
-    bins, chips = bins.reshape(shape), chips.reshape(shape)
-    chips /= np.sqrt(np.count_nonzero(chips, axis=1, keepdims=True) * symbols * _bin_energy(frame), dtype=np.float32)
+        bins[row], chips[row] = _pattern(frame, symbols, int(preamble))
     return Spreading(frame, bins, chips)
+
+
+@lru_cache(maxsize=512)
+def _pattern(frame: Frame, symbols: int, preamble: int) -> tuple[Array, Array]:
+    usable = data_bins(frame)
+    # Raw words are the same in every version of NumPy, so a recording stays decodable.
+    words, spare = np.random.PCG64([PATTERN_SEED, preamble]).random_raw(len(usable)), (0, -len(usable) % symbols)
+    bins = np.pad(usable[np.argsort(words)], spare, constant_values=frame.cells).reshape(-1, symbols)
+    chips = np.pad(np.array([1, 1j, -1, -1j])[words & 3], spare).reshape(-1, symbols)
+    energies = np.count_nonzero(chips, axis=0) * symbols * frame.energy / len(usable)
+    return bins.astype(np.int32), (chips / np.sqrt(energies)).astype(np.complex64)
 
 
 def data_bins(frame: Frame) -> Array:
     """The places in the flattened grid that are sent."""
     return np.flatnonzero(frame.usable)
-
-
-@lru_cache(maxsize=4)
-def _bin_energy(frame: Frame) -> float:
-    """The mean energy that a bin of unit modulus becomes. Prefixes add to it."""
-    signs = np.random.default_rng(0).choice([-1, 1], (max(2**17 // frame.usable.size, 1), *frame.usable.shape))
-    return float(energy(frame.modulate((signs * frame.usable).astype(np.complex64))).mean() / frame.usable.sum())
