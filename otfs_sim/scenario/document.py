@@ -48,6 +48,8 @@ def to_toml(stated: Stated, run: Run) -> str:
             defaults |= {(table, name): FIELDS[table][name].default for name in names}
     if under(stated, "prach"):  # it has a frame and a channel of its own
         defaults = {key: value for key, value in defaults.items() if key[0] not in ("frame", "channel")}
+    if under(stated, "conformance"):
+        defaults.pop(("link", "snr_db"), None)
     # The order of the lists is the order of the sweep, so stated keys come first.
     document: dict[str, Any] = {}
     for key, value in (stated | {key: value for key, value in defaults.items() if key not in stated}).items():

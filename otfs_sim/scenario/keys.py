@@ -14,6 +14,7 @@ from otfs_sim.link.waveforms import WAVEFORMS
 from otfs_sim.link.waveforms.prach.settings import Prach
 from otfs_sim.reception.settings import Requirements
 from otfs_sim.scenario.access import Access
+from otfs_sim.scenario.conformance import Conformance
 from otfs_sim.scenario.mistakes import Mistakes
 from otfs_sim.scenario.run import Run
 from otfs_sim.scenario.values import MOST_DEPTH, TOO_DEEP
@@ -35,16 +36,21 @@ TABLES: dict[str, list[type[Section]]] = {
     "detection": [Requirements],
     "run": [Run],
     "access": [Access],
+    "conformance": [Conformance],
 }
 """The types that each table may have."""
 FIELDS = {
     table: {name: field for each in (*types, types[0]) for name, field in each.model_fields.items()}
     for table, types in TABLES.items()
 }
-_PAIRS = [(("users", "active"), ("users", "load")), (("channel", "speed_kmh"), ("channel", "max_doppler_hz"))]
+_PAIRS = [
+    (("users", "active"), ("users", "load")),
+    (("channel", "speed_kmh"), ("channel", "max_doppler_hz")),
+    (("link", "snr_db"), ("conformance", "margin_db")),
+]
 RIVALS: dict[Key, Key] = {**dict(_PAIRS), **{second: first for first, second in _PAIRS}}
 """Keys that say the same thing, so that changing one unsets the other."""
-SWITCHES = ("access", "payload", "prach")
+SWITCHES = ("access", "conformance", "payload", "prach")
 """The tables that count even when empty."""
 KNOWN = [(table, name) for table in FIELDS for name in FIELDS[table]]
 

@@ -9,9 +9,10 @@ from otfs_sim.engine.fingerprint import fingerprint
 from otfs_sim.link import rules
 from otfs_sim.link.section import Conflict
 from otfs_sim.link.settings import LinkSettings
+from otfs_sim.link.waveforms.prach.settings import Prach
 from otfs_sim.reception import memory
 from otfs_sim.reception.settings import DetectorSettings, Requirements
-from otfs_sim.scenario import sweep
+from otfs_sim.scenario import conformance, sweep
 from otfs_sim.scenario.access import Access
 from otfs_sim.scenario.detectors import detector_settings
 from otfs_sim.scenario.document import override, to_toml
@@ -31,6 +32,8 @@ class Point:
     detection: Requirements
     detectors: tuple[DetectorSettings, ...]
     access: Access | None = None
+    case: conformance.Case | None = None
+    """With [conformance]: its row of the requirement."""
 
     def fingerprint(self) -> str:
         return fingerprint(self.link, self.detection, [each.identity for each in self.detectors], self.access)
@@ -116,6 +119,7 @@ class _Builder(Links):
         access = self.table("access", here) if under(here, "access") else None
         if access:
             here = here | {("users", name): value for name, value in access.users.items()}
+        case, here = self.case(here) if under(here, "conformance") else (None, here)
         if self.table("detection", here).known_gains:
             here = {("users", "devices"): "fixed"} | here
         link = self.link(here)
@@ -140,4 +144,21 @@ class _Builder(Links):
                 self.mistakes.add_conflicts(
                     () if misfits else memory.shortage(link, detector, detection, self.available, self.simulate)
                 )
-        return Point(values, link, detection, tuple(detectors), access)
+        return Point(values, link, detection, tuple(detectors), access, case)
+
+    def case(self, here: Stated) -> tuple[conformance.Case | None, Stated]:
+        """The row of 3GPP's requirement, and the keys with the defaults that it implies."""
+        here = {("prach", "format"): "0"} | here
+        link, prach = self.link(here), self.table("prach", here) or Prach()
+        case = conformance.Case(prach.format, prach.subcarrier_khz, link.link.antennas, link.channel.name)
+        if case not in conformance.REQUIRED:
+            self.mistakes.add_conflicts([conformance.unknown(case)])
+            return None, here
+        test = self.table("conformance", here)
+        if test.margin_db and ("link", "snr_db") in here:
+            text = "link.snr_db and conformance.margin_db both set the SNR; keep one"
+            self.mistakes.add_conflicts([Conflict(("link.snr_db", "conformance.margin_db"), text)])
+        implied = test.defaults(case, prach, link.users.active)
+        if ("channel", "speed_kmh") in here:
+            implied.pop(("channel", "max_doppler_hz"), None)
+        return case, implied | here
