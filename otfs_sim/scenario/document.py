@@ -30,8 +30,9 @@ def override(stated: Stated, changes: Iterable[tuple[str, Any]], mistakes: Mista
         state(stated, key, plain(value), mistakes)
     changed = [key for key, value in stated.items() if before.get(key) is not value]
     for key in changed:
-        if key in RIVALS and RIVALS[key] not in changed:
-            stated.pop(RIVALS[key], None)
+        if (rival := RIVALS.get(key, ())) in stated and rival not in changed:
+            del stated[rival]
+            state(stated, rival[:1], {}, mistakes)  # its table stays
 
 
 def find_label(name: str, known: list[str]) -> str | None:

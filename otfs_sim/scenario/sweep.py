@@ -35,6 +35,8 @@ def _brief(key: Key, value: Any) -> Any:
         return value.path.name
     if isinstance(value, Plugin):
         return Path(value.name).name
+    if key[0] == "prach" and key[1] in ("format", "restricted_set"):
+        return str(value).upper().replace("NONE", "none")
     if isinstance(value, str):
         return value.lower() if len(key) != 3 and key[-1] != "model" else value
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:

@@ -17,7 +17,8 @@ _OF_THE_TEST = (
 def verdicts(scenario: Scenario, results: list[Row]) -> list[Row]:
     """From the main table, which has a row for each point and detector in turn. Empty without [conformance]."""
     groups: dict[tuple[Case, tuple[tuple[str, object], ...]], list[tuple[Point, Row]]] = defaultdict(list)
-    for point, row in zip((point for point in scenario.points for _ in point.detectors), results, strict=True):
+    points = [point for point in scenario.points for _ in point.detectors]
+    for point, row in zip(points, results, strict=True):
         if point.case and row["trials"]:
             others = tuple((key, row[key]) for key in (*scenario.swept, "detector") if key not in _OF_THE_TEST)
             groups[point.case, others].append((point, row))
