@@ -33,7 +33,7 @@ def detect(
     detector: Any = None,
     set: dict[str, Any] | list[str] | None = None,
     variables: Mapping[str, str] | Iterable[str] = (),
-    first_sample: int = 0,
+    first_sample: int | None = None,
     frame_spacing: int | None = None,
     false_alarm: float | None = None,
     jobs: int | None = None,
@@ -65,11 +65,11 @@ def detect(
         task, inputs = MatrixTask.of(recording, group_size, detector or "sgl", target), recording.files
 
     outline = task.outline
-    active, truth_notes = recording.active(outline.frames, outline.groups)
+    active, truth_notes = recording.active(outline.span, outline.groups)
     table = output_path(out, "--out", [".csv"], inputs) if out else None
     image = output_path(plot, "--plot", [".png", ".pdf", ".svg"], inputs) if plot else None
-    if not 0 <= plot_frame < outline.frames:
-        raise InputError(f"--plot-frame is {plot_frame}, but {path} has frames 0 to {outline.frames - 1}")
+    if not 0 <= plot_frame < outline.span:
+        raise InputError(f"--plot-frame is {plot_frame}, but {path} has frames 0 to {outline.span - 1}")
 
     title = f"{outline.detector} on {counted(outline.frames, 'frame')} and {counted(outline.antennas, 'antenna')}"
     with Store() as store, Runner(store, jobs, scheduler) as runner:

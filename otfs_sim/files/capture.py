@@ -1,13 +1,26 @@
 """Every recording is a stream of samples on some antennas, cut into frames."""
 
+import itertools
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from otfs_sim.files.arrays import dimensions
 from receiver.arrays import Array
 from receiver.errors import InputError
+
+RATE_TOLERANCE = 1e-4  # well above a radio's clock error, and a tenth of a sample over a frame of a thousand
+
+
+class Segment(NamedTuple):
+    """An unbroken run of samples."""
+
+    start: int
+    lost: int
+    """How many samples the radio had dropped by then."""
 
 
 @dataclass(frozen=True)
@@ -18,6 +31,9 @@ class Stream:
     antennas: int
     read: Callable[[int, int], Array]
     """(start, count) -> (count, antennas)."""
+    rate_hz: float | None = None
+    centre_hz: float | None = None
+    segments: tuple[Segment, ...] = (Segment(0, 0),)
 
 
 @dataclass(frozen=True)
@@ -25,11 +41,12 @@ class Cut:
     """Where a stream's frames lie, in samples."""
 
     samples: int
-    first: int = 0
+    first: int | None = None
+    """None for where the stream's first segment starts."""
     spacing: int | None = None
 
     def __post_init__(self) -> None:
-        if self.first < 0:
+        if (self.first or 0) < 0:
             raise InputError(f"--first-sample counts from 0, so it cannot be {self.first}")
         if self.step < self.samples:
             raise InputError(f"--frame-spacing is {self.step}, less than the {self.samples} samples of a frame")
@@ -41,77 +58,84 @@ class Cut:
 
 @dataclass(frozen=True)
 class Capture:
+    """Frames keep their numbers across dropped samples, and those that lack a sample are left out."""
+
     stream: Stream
     cut: Cut
 
     def __post_init__(self) -> None:
         if self.frames < 1:
-            start = f" from sample {self.cut.first} on" if self.cut.first else ""
+            start = f" from sample {self.first} on" if self.first else ""
+            gaps = " between the gaps in its core:global_index" if self.stream.segments[1:] else ""
             raise InputError(
-                f"{self.stream.name} has {self.stream.length} samples, too few for a frame of {self.cut.samples}{start}"
+                f"{self.stream.name} has {self.stream.length} samples, "
+                f"too few for a frame of {self.cut.samples}{start}{gaps}"
             )
 
     @property
+    def first(self) -> int:
+        return self.stream.segments[0].start if self.cut.first is None else self.cut.first
+
+    @cached_property
+    def runs(self) -> dict[range, int]:
+        """The numbers of each segment's whole frames, and the sample from which their places are counted."""
+        segments, cut = self.stream.segments, self.cut
+        edges = itertools.pairwise([0, *(segment.start for segment in segments[1:]), self.stream.length])
+        before = max((segment.lost for segment in segments if segment.start <= self.first), default=0)
+        runs = {}
+        for (start, stop), segment in zip(edges, segments, strict=True):
+            origin = self.first + before - segment.lost
+            numbers = range(
+                max(0, math.ceil((start - origin) / cut.step)), (stop - origin - cut.samples) // cut.step + 1
+            )
+            runs |= {numbers: origin} if numbers else {}
+        return runs
+
+    @property
     def frames(self) -> int:
-        return (self.stream.length - self.cut.first - self.cut.samples) // self.cut.step + 1
+        return sum(map(len, self.runs))
+
+    @property
+    def span(self) -> int:
+        """How many frames there were, those left out included."""
+        return max(run.stop for run in self.runs)
 
     @property
     def left_over(self) -> int:
         """Samples of a last, unfinished frame."""
-        return max(0, self.stream.length - self.cut.first - self.frames * self.cut.step)
+        return max(0, self.stream.length - [*self.runs.values()][-1] - self.span * self.cut.step)
+
+    @property
+    def notes(self) -> list[str]:
+        notes, lost = [], self.stream.segments[-1].lost
+        if self.cut.first is None and self.first:
+            notes.append(f"Frames are counted from sample {self.first}, where its first capture starts.")
+        if lost:
+            notes.append(
+                f"Its core:global_index shows {lost} dropped samples. Later frames keep their places and numbers, "
+                f"and {self.span - self.frames} that lack samples are left out."
+            )
+        if self.left_over:
+            notes.append(f"The recording ends mid-frame: {self.left_over} samples were left over.")
+        return notes
 
     def read(self, start: int, stop: int) -> Array:
-        """(B, L, p): these frames, as stored."""
-        starts = self.cut.first + self.cut.step * np.arange(start, min(stop, self.frames))
-        return np.stack([self.stream.read(int(sample), self.cut.samples) for sample in starts])
+        """(B, L, p): these frames as stored, up to the end of their segment."""
+        for run, origin in self.runs.items():
+            if start in run:
+                return self._read(range(start, min(stop, run.stop)), origin)
+        raise InputError(f"frame {start} of {self.stream.name} lacks samples that the radio dropped")
 
     def blocks(self, size: int) -> Iterator[tuple[int, Array]]:
         """Each block's first frame and samples."""
-        return ((start, self.read(start, start + size)) for start in range(0, self.frames, size))
+        for run, origin in self.runs.items():
+            yield from ((run[at], self._read(run[at : at + size], origin)) for at in range(0, len(run), size))
+
+    def _read(self, frames: range, origin: int) -> Array:
+        return np.stack([self.stream.read(origin + frame * self.cut.step, self.cut.samples) for frame in frames])
 
     def check_finite(self) -> None:
         for start, y in self.blocks(1):
             if not np.isfinite(y).all():
                 sample = np.argwhere(~np.isfinite(y))[0, 1]
                 raise InputError(f"{self.stream.name} has NaN or infinite samples, first in frame {start} at {sample}")
-
-
-def array_stream(array: Array, name: str, cut: Cut, antennas: int) -> Stream:
-    """Frames laid end to end, whichever axis holds what. `antennas` is the number expected, which settles doubts."""
-    if np.isrealobj(array) and array.any():
-        raise InputError(f"{name} ({dimensions(array.shape)}) is real, not complex: the receiver needs I and Q")
-    frames = _arranged(array, cut.step, antennas)
-    if frames is None:
-        raise InputError(
-            f"{name} is {dimensions(array.shape)}, which does not fit frames of {cut.step} samples: it should be "
-            f"(frames, {cut.step}) or (frames, {cut.step}, antennas). Remove any prefix, or skip it with "
-            "--first-sample and --frame-spacing"
-        )
-    samples = frames.reshape(-1, frames.shape[-1])
-    # With nothing said about where frames lie, a ragged length more likely means a wrong frame than a long capture.
-    if cut == Cut(cut.samples) and len(samples) > cut.samples and len(samples) % cut.samples:
-        raise InputError(
-            f"{name} has {len(samples)} samples, not a whole number of frames of {cut.samples}. Remove any prefix, "
-            "or say where the frames lie with --first-sample and --frame-spacing"
-        )
-    return Stream(name, len(samples), samples.shape[1], lambda start, count: samples[start : start + count])
-
-
-def _arranged(array: Array, width: int, antennas: int) -> Array | None:
-    """(frames, width, p), or (1, any length, p) for one long capture. None if the shape fits neither, or two ways."""
-    shape = array.shape
-    if array.size == max(shape, default=1):
-        return array.reshape(1, -1, 1)
-    if array.ndim == 2:
-        if antennas in shape and max(shape) >= width:
-            return (array if shape[1] == antennas else array.T)[None]
-        if width in shape:
-            return (array if shape[1] == width else array.T)[..., None]
-    if array.ndim == 3:
-        if shape[1] == width:
-            return array
-        orders = [(1, 0, 2), (2, 0, 1), (0, 2, 1), (1, 2, 0)]
-        fits = [array.transpose(order) for order in orders if (shape[order[1]], shape[order[2]]) == (width, antennas)]
-        if len(fits) == 1:
-            return fits[0]
-    return None

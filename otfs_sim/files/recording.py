@@ -1,6 +1,7 @@
 """A user's files, read and checked: the samples, and the preambles and truth that come with them."""
 
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,7 +9,8 @@ import numpy as np
 
 from otfs_sim.files import sigmf
 from otfs_sim.files.arrays import READERS, ArrayFile, dimensions, finite, read_array
-from otfs_sim.files.capture import Capture, Cut, array_stream
+from otfs_sim.files.capture import RATE_TOLERANCE, Capture, Cut
+from otfs_sim.files.layout import Hints, array_stream
 from otfs_sim.files.preambles import as_preambles
 from otfs_sim.link.waveforms.frame import Frame
 from receiver.arrays import Array
@@ -26,11 +28,11 @@ class Recording:
     @classmethod
     def open(cls, path: Path, variables: Mapping[str, str] | Iterable[str], roles: Iterable[str]) -> "Recording":
         """`variables` is {"received": "rx"} or ["received=rx"]."""
-        if not sigmf.is_sigmf(path) and path.suffix.lower() not in READERS:
+        if not sigmf.suffix(path) and path.suffix.lower() not in READERS:
             raise InputError(
                 f"{path} is not a recording: the name must end in {', '.join([*READERS, *sigmf.SUFFIXES])}"
             )
-        source = sigmf.files(path)[0] if sigmf.is_sigmf(path) else path
+        source = sigmf.files(path)[0] if sigmf.suffix(path) else path
         arrays = ArrayFile.open(source) if source == path or source.exists() else ArrayFile(source, {})
         if not isinstance(variables, Mapping):
             pairs = (text.partition("=") for text in ([variables] if isinstance(variables, str) else variables))
@@ -44,24 +46,33 @@ class Recording:
 
     @property
     def files(self) -> list[Path]:
-        return sigmf.files(self.path) if sigmf.is_sigmf(self.path) else [self.path]
+        return sigmf.files(self.path) if sigmf.suffix(self.path) else [self.path]
 
     def name(self, role: str) -> str | None:
         return self.names.get(role, role if role in self.arrays and role not in self.names.values() else None)
 
-    def capture(self, frame: Frame, cut: Cut, antennas: int) -> tuple[Capture, list[str]]:
-        """The frames, all finite, and what the user should know about them."""
-        if sigmf.is_sigmf(self.path):
-            stream, notes = sigmf.read(self.path, frame.sample_rate_hz)
+    def capture(self, frame: Frame, cut: Cut, antennas: Collection[int], groups: int) -> tuple[Capture, list[str]]:
+        """The frames, all finite, and what the user should know about them. `antennas` are those expected."""
+        if sigmf.suffix(self.path):
+            stream, notes = sigmf.read(self.path, self.names.get("received"))
         else:
             hint = "For A and y, use --group-size" if "A" in self.arrays else "Name it with --variable received=NAME"
             name = self.name("received") or self.arrays.choose("received", f". {hint}")
-            stream, notes = array_stream(self.arrays[name], f"{name} in {self.path}", cut, antennas), []
+            hints = Hints(antennas, self._frames_of_truth(groups))
+            stream, notes = array_stream(self.arrays[name], f"{name} in {self.path}", cut, hints), []
+        if stream.rate_hz and not math.isclose(stream.rate_hz, frame.sample_rate_hz, rel_tol=RATE_TOLERANCE):
+            raise InputError(
+                f"{self.path} has a sample rate of {stream.rate_hz:.10g} Hz, but the frame's is "
+                f"{frame.sample_rate_hz:.10g} Hz (frame.delay_bins × frame.subcarrier_spacing_khz): "
+                "resample it, or change the frame with --set"
+            )
         capture = Capture(stream, cut)
         capture.check_finite()
-        if capture.left_over:
-            notes.append(f"The recording ends mid-frame: {capture.left_over} samples were left over.")
-        return capture, notes
+        return capture, capture.notes + notes
+
+    def _frames_of_truth(self, groups: int) -> list[int]:
+        shape = getattr(self.arrays.variables.get(self.name("active") or ""), "shape", ())
+        return [math.prod(shape) // groups] if groups in shape else []
 
     def preambles(self, frame: Frame, other_file: Path | None) -> Array | None:
         """(G, M, N): those of the other file if there is one, or else the recording's own."""

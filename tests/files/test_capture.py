@@ -3,15 +3,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from otfs_sim.files.capture import Capture, Cut, array_stream
+from otfs_sim.files.capture import Capture, Cut
+from otfs_sim.files.layout import Hints, array_stream
 from receiver.errors import InputError
 
 FRAMES = np.arange(5 * 16 * 3).reshape(5, 16, 3) * (1 + 1j)
 ONE = FRAMES[..., :1]
 
 
-def capture(array, antennas=1, **cut):
-    return Capture(array_stream(array, "rx", Cut(16, **cut), antennas), Cut(16, **cut))
+def capture(array, antennas=None, frames=None, **cut):
+    return Capture(array_stream(array, "rx", Cut(16, **cut), Hints([antennas], [frames])), Cut(16, **cut))
 
 
 @pytest.mark.parametrize(
@@ -30,10 +31,18 @@ def capture(array, antennas=1, **cut):
         (FRAMES.transpose(1, 2, 0), 3, FRAMES),
         (FRAMES.transpose(0, 2, 1), 3, FRAMES),
         (FRAMES.transpose(2, 0, 1), 3, FRAMES),
+        (FRAMES.T, 3, FRAMES),
+        (FRAMES.T, 5, FRAMES.T),
+        (ONE.T, 1, ONE),
     ],
 )
 def test_any_layout_that_leaves_no_doubt_gives_the_same_frames(array, antennas, expected):
     assert np.array_equal(capture(array, antennas).read(0, 99), expected)
+
+
+def test_the_truth_says_which_axis_counts_frames():
+    assert np.array_equal(capture(FRAMES.T, frames=5).read(0, 99), FRAMES)
+    assert np.array_equal(capture(FRAMES.T, antennas=3, frames=3).read(0, 99), FRAMES.T)
 
 
 def test_a_square_array_is_a_row_a_frame():
@@ -61,6 +70,7 @@ def test_a_capture_holds_every_whole_frame_and_counts_the_rest(first, spacing, l
         (ONE.real, {}, "real, not complex"),
         (FRAMES[:, :15], {}, "5×15×3, which does not fit frames of 16"),
         (FRAMES[:3].transpose(1, 0, 2), {"antennas": 3}, "does not fit"),
+        (FRAMES.T, {}, r"may be 3 frames on 5 antennas or 5 frames on 3 .*link\.antennas=5"),
         (ONE.ravel()[:20], {}, "20 samples, not a whole number of frames of 16"),
         (ONE.ravel()[:9], {}, "9 samples, too few for a frame of 16"),
         (ONE, {"first": 70}, "too few for a frame of 16 from sample 70"),

@@ -225,3 +225,20 @@ def test_the_matlab_lines_in_the_docs_make_a_valid_file(tmp_path):
     assert (best["preamble"], found.scores["misses"]) == (5, 0)
     assert best["delay_us"] == pytest.approx(2.5, abs=0.25 / 0.96)
     assert best["doppler_hz"] == pytest.approx(375, abs=937.5 / 4)
+
+
+def test_a_scenario_reads_a_file_of_preambles_as_detect_does(tmp_path, detect, exported):
+    arrays, rows = exported
+    np.save(tmp_path / "codes.npy", np.moveaxis(arrays["preambles"], 0, -1))
+    found = detect(arrays={"received": arrays["received"]}, set={"preambles.family": tmp_path / "codes.npy"})
+    given = detect(preambles=tmp_path / "codes.npy")
+    strong = [decisions(each[each["score"] > 3]) for each in (found.rows, given.rows, rows)]
+    assert set(strong[0]) <= set(decisions(rows))
+    assert strong[1] == strong[2] != []
+
+
+def test_link_antennas_says_which_axis_holds_them(detect):
+    arrays = {"received": np.zeros((2, 128, 8), complex)}
+    assert "8 frames and 2 antennas" in detect(arrays=arrays, set={"link.antennas": 2}).title
+    with pytest.raises(InputError, match=r"link\.antennas"):
+        detect()

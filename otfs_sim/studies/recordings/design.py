@@ -1,5 +1,6 @@
 """Which point of a scenario is exported, and which a recording's receiver is prepared for."""
 
+import math
 import shlex
 from collections.abc import Mapping
 from dataclasses import replace
@@ -9,10 +10,13 @@ from typing import Any
 import numpy as np
 
 from otfs_sim.link import Link
+from otfs_sim.link.channels.grid import GridChannel
+from otfs_sim.link.channels.profile import LIGHT_M_PER_S, ProfileChannel
 from otfs_sim.link.section import UserArray
 from otfs_sim.link.settings import LinkSettings
 from otfs_sim.link.waveforms.frame import unit_spectra
 from otfs_sim.reception import memory
+from otfs_sim.scenario.keys import dotted, under
 from otfs_sim.scenario.points import Point, Scenario
 from otfs_sim.scenario.references import OptionFile
 from receiver.arrays import Array
@@ -21,7 +25,7 @@ from receiver.errors import InputError
 LOAD_KEYS, SNR_KEYS = {"users.active", "users.load"}, {"link.snr_db", "link.snr_per"}
 DESIGN_SAMPLES_PER_USER = 25
 DESIGN_SNR_DB = 0.0
-"""Per user. Higher ones detect no better, and make the prolate basis larger and slower."""
+"""Per user, unless the recording proves far stronger: a higher one makes the prolate basis larger and slower."""
 
 
 def set_options(values: Mapping[str, Any]) -> str:
@@ -67,12 +71,14 @@ def design_point(scenario: Scenario, own_preambles: bool) -> tuple[Point, list[s
             f"{scenario.name} sweeps {', '.join(unknown)}, so say which the recording has, for example: "
             + set_options(unknown)
         )
-    # The widest channel covers the others.
-    point = max(scenario.points, key=lambda point: point.link.window.bins)
+    point = max(scenario.points, key=lambda point: (1 + point.link.window.delay) * (1 + _doppler(point.link)))
     varied = _varied(scenario)
     guessed = varied - LOAD_KEYS - SNR_KEYS - {"link.antennas", "link.sensing"}
     chosen = {key: value for key, value in point.values.items() if key in guessed}
-    design: dict[str, Any] = {"link.sensing": "otfs"}
+    # The longest channel need not be the fastest.
+    links = [each.link for each in scenario.points]
+    chosen |= (widest := covering(point.link, max(link.window.delay for link in links), max(map(_doppler, links))))
+    design: dict[str, Any] = {"link.sensing": "otfs"} | widest
     if varied & LOAD_KEYS:
         users = point.link.frame.samples // DESIGN_SAMPLES_PER_USER
         design["users.active"] = max(1, min(users, point.link.preambles.count // 4))
@@ -81,7 +87,45 @@ def design_point(scenario: Scenario, own_preambles: bool) -> tuple[Point, list[s
     if point.detectors[0].kind.told:
         raise InputError("the oracle must be told who is active and the noise power: choose another --detector")
     notes = [f"Of the sweep, {set_options(chosen)} is assumed."] if chosen else []
-    return _changed(point, design), notes
+    return changed(point, design), notes
+
+
+def _doppler(link: LinkSettings) -> float:
+    """A grid of even width reaches one bin less upwards than downwards."""
+    return (len(link.window.dopplers) - 1) / 2 if link.window.on_grid else link.window.doppler
+
+
+def covering(link: LinkSettings, delay: float, doppler: float) -> dict[str, Any]:
+    """The values that stretch the link's channel to this many samples and bins, as far as the frame allows."""
+    channel, frame, window = link.channel, link.frame, link.window
+    if isinstance(channel, GridChannel):
+        taps = min(math.ceil(delay) + 1, frame.delay_bins), min(math.ceil(2 * doppler) + 1, frame.doppler_bins)
+        values = dict(zip(("delay_taps", "doppler_taps"), taps, strict=True))
+        return {f"channel.{name}": value for name, value in values.items() if value > getattr(channel, name)}
+    assert isinstance(channel, ProfileChannel)
+    later_us = (min(delay, frame.delay_bins - 2) - window.delay) * frame.delay_bin_us
+    faster_hz = (min(doppler, (frame.doppler_bins - 1) // 2) - window.doppler) * frame.doppler_bin_hz
+    extra = {"delay_offset_us": later_us}
+    if channel.doppler_offset_hz > channel.motion_hz(frame):
+        extra["doppler_offset_hz"] = faster_hz
+    else:
+        extra["speed_kmh"] = faster_hz * 3.6 * LIGHT_M_PER_S / (frame.carrier_ghz * 1e9)
+    return {f"channel.{name}": _rounded(getattr(channel, name) + more) for name, more in extra.items() if more > 1e-9}
+
+
+def _rounded(value: float) -> float:
+    """Down to three digits, so that a window at the frame's limit stays within it."""
+    unit = 10 ** (math.floor(math.log10(value)) - 2)
+    return float(f"{math.floor(value / unit + 1e-9) * unit:.3g}")
+
+
+def assumed_keys(scenario: Scenario) -> list[str]:
+    """Those under its first detector's `assume`."""
+    return [*map(dotted, under(scenario.stated, "detectors", scenario.points[0].detectors[0].label, "assume"))]
+
+
+def stated_antennas(scenario: Scenario) -> set[int]:
+    return {point.link.link.antennas for point in scenario.points if ("link", "antennas") in scenario.stated}
 
 
 def fitted(point: Point, antennas: int, preambles: Array | None, source: Path) -> Point:
@@ -98,7 +142,7 @@ def fitted(point: Point, antennas: int, preambles: Array | None, source: Path) -
     count = values.get("preambles.count", point.link.preambles.count)
     if point.detectors[0].assumed.users.active >= count:
         values["users.active"] = count // 2
-    point = _changed(point, values)
+    point = changed(point, values)
     for conflict in memory.shortage(point.link, point.detectors[0], point.detection, memory.available_bytes()):
         raise InputError(conflict.text)
     return point
@@ -111,7 +155,7 @@ def _same_codebook(preambles: Array, link: Link) -> bool:
     )
 
 
-def _changed(point: Point, values: dict[str, Any]) -> Point:
+def changed(point: Point, values: dict[str, Any]) -> Point:
     """With its first detector alone. What that detector was told to assume stands."""
     detector = point.detectors[0]
 

@@ -22,6 +22,7 @@ DECIMALS = {"frame": 0, "preamble": 0, "score": 1, "power_db": 1, "delay_us": 2,
 class Part(NamedTuple):
     """What some consecutive frames gave."""
 
+    first: int
     rows: Array
     """Structured, with `frame` counted from the start of the recording."""
     diverged: Array
@@ -44,12 +45,12 @@ class Detected:
     def gather(cls, title: str, parts: Iterable[Part], active: Array | None, notes: Iterable[str]) -> "Detected":
         misses, false_alarms, frames, diverged = Ratio(), Ratio(), 0, 0
         with tempfile.TemporaryFile() as spool:
-            for rows, failed in parts:
+            for first, rows, failed in parts:
                 spool.write(rows.tobytes())
                 if active is not None:
-                    truth = active[frames : frames + len(failed)]
+                    truth = active[first : first + len(failed)]
                     found = np.zeros_like(truth)
-                    found[rows["frame"] - frames, rows["preamble"]] = True
+                    found[rows["frame"] - first, rows["preamble"]] = True
                     misses.add((truth & ~found).sum(axis=1), truth.sum(axis=1))
                     false_alarms.add((found & ~truth).sum(axis=1), (~truth).sum(axis=1))
                 frames, diverged = frames + len(failed), diverged + int(failed.sum())

@@ -11,6 +11,7 @@ import numpy as np
 from otfs_sim.files import sigmf
 from otfs_sim.files.arrays import ArrayFile
 from otfs_sim.files.outputs import drafts, output_path
+from otfs_sim.files.raw import library
 from otfs_sim.link import Link
 from otfs_sim.link.waveforms.frame import Frame
 from otfs_sim.reception.memory import available_bytes
@@ -53,8 +54,8 @@ def export(
     link, inputs = exported_link(loaded), files_read_by(loaded)
     path = output_path(out, "--out", WRITERS, inputs)
     files = [path]
-    if sigmf.is_sigmf(path):
-        sigmf.library()
+    if sigmf.suffix(path):
+        library()
         files = [output_path(file, "--out", WRITERS, inputs) for file in sigmf.files(path)]
     if not overwrite:
         # A full export is also a valid .npz to stand beside SigMF, so that one waits until it can be compared.
@@ -62,7 +63,7 @@ def export(
     # With run.misses set, run.trials is only a cap.
     frames = Run.model_fields["trials"].default if loaded.run.misses and trials is None else loaded.run.trials
     arrays = _simulate(link, loaded.run.seed, frames, MAT_VARIABLE_BYTES if path.suffix == ".mat" else math.inf)
-    written = files[1:] if sigmf.is_sigmf(path) and _holds_truth(files[0], arrays) else files
+    written = files[1:] if sigmf.suffix(path) and _holds_truth(files[0], arrays) else files
     if not overwrite:
         _refuse_existing(written)
     with drafts(*written) as scratch:
@@ -131,5 +132,5 @@ WRITERS: dict[str, Callable[[Path, dict[str, Array], Frame], None]] = {
     ".npz": _write_npz,
     ".mat": _write_mat,
     ".npy": _write_npy,
-    **dict.fromkeys(sigmf.SUFFIXES, _write_sigmf),
+    **dict.fromkeys(sigmf.WRITTEN, _write_sigmf),
 }

@@ -50,7 +50,7 @@ def detect_frames(receiver: Receiver, chunk: tuple[int, Array]) -> Part:
             )
         )
         diverged.append(found.diverged)
-    return Part(np.concatenate(rows), np.concatenate(diverged))
+    return Part(first, np.concatenate(rows), np.concatenate(diverged))
 
 
 def decibels(power: Array) -> Array:

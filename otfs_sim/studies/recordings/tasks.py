@@ -12,11 +12,12 @@ from otfs_sim.files.arrays import dimensions, finite
 from otfs_sim.files.capture import Capture, Cut
 from otfs_sim.files.recording import Recording
 from otfs_sim.link import Link
-from otfs_sim.reception.preparation import precheck
+from otfs_sim.scenario.checks import settled_plugins, with_plugins
 from otfs_sim.scenario.points import Point, Scenario
 from otfs_sim.scoring.records import record, records
 from otfs_sim.studies.jobs import receiver_step
-from otfs_sim.studies.recordings.design import design_point, fitted
+from otfs_sim.studies.recordings.adaptation import adapted
+from otfs_sim.studies.recordings.design import assumed_keys, design_point, fitted, stated_antennas
 from otfs_sim.studies.recordings.detected import Part
 from otfs_sim.studies.recordings.frames import decibels, detect_frames, picture_frame
 from receiver.arrays import Array
@@ -31,6 +32,8 @@ MOST_BLOCKS = 8
 class Outline:
     detector: str
     frames: int
+    span: int
+    """The frames, and any that dropped samples have spoilt."""
     antennas: int
     groups: int
     false_alarm: float
@@ -45,22 +48,26 @@ class OtfsTask:
 
     @classmethod
     def of(
-        cls, recording: Recording, scenario: Scenario, preamble_file: Path | None, first: int, spacing: int | None
+        cls,
+        recording: Recording,
+        scenario: Scenario,
+        preamble_file: Path | None,
+        first: int | None,
+        spacing: int | None,
     ) -> "OtfsTask":
         point, assumptions = design_point(scenario, bool(preamble_file or recording.name("preambles")))
         frame = point.link.frame
         preambles = recording.preambles(frame, preamble_file)
-        capture, notes = recording.capture(frame, Cut(frame.samples, first, spacing), point.link.link.antennas)
+        groups = point.link.preambles.count if preambles is None else len(preambles)
+        cut = Cut(frame.samples, first, spacing)
+        capture, notes = recording.capture(frame, cut, stated_antennas(scenario), groups)
         antennas = capture.stream.antennas
         point = fitted(point, antennas, preambles, preamble_file or recording.arrays.path)
-        (detector,), groups = point.detectors, point.link.preambles.count
-        precheck(point.link, detector, point.detection)
-        notes += assumptions
-        return cls(
-            Outline(detector.label, capture.frames, antennas, groups, point.detection.false_alarm, notes),
-            capture,
-            point,
-        )
+        point, changes = adapted(point, capture, assumed_keys(scenario))
+        point = with_plugins(point, settled_plugins([point]))
+        label, target = point.detectors[0].label, point.detection.false_alarm
+        notes += assumptions + changes
+        return cls(Outline(label, capture.frames, capture.span, antennas, groups, target, notes), capture, point)
 
     def parts(self, runner: Runner) -> Iterator[Part]:
         block = Link(self.point.link).block_size
@@ -98,7 +105,7 @@ class MatrixTask:
         if frames is None:
             raise InputError(f"in {file.path}, A has {samples} rows, but y is {dimensions(y.shape)}")
         label = problem.name
-        return cls(Outline(label, len(frames), frames.shape[2], groups, false_alarm, []), problem, frames)
+        return cls(Outline(label, len(frames), len(frames), frames.shape[2], groups, false_alarm, []), problem, frames)
 
     def parts(self, runner: Runner) -> Iterator[Part]:
         for frame, found in enumerate(map(self.problem.detect, self.y)):
@@ -108,7 +115,7 @@ class MatrixTask:
                 score=found.score[found.active].astype(float),
                 power_db=decibels(found.power[found.active]),
             )
-            yield Part(rows, np.array([found.diverged]))
+            yield Part(frame, rows, np.array([found.diverged]))
 
     def picture(self, runner: Runner, frame: int) -> Array:
         """Scores alone: a plain matrix has no delay-Doppler maps."""

@@ -1,0 +1,111 @@
+"""A first look at a recording: how strong its users are, and whether they lie in the window."""
+
+import heapq
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from otfs_sim.files.capture import Capture
+from otfs_sim.link.waveforms.frame import Frame
+from otfs_sim.link.window import Window
+from otfs_sim.reception.timing import Lattice
+from otfs_sim.studies.recordings.frames import rescaled
+from otfs_sim.studies.recordings.pursuit import CERTAIN, Pick, Pursuit
+from receiver.arrays import Array
+
+SPREAD_FRAMES, LOUD_FRAMES, MOST_ANTENNAS = 6, 2, 4
+MOST_PRODUCTS = 1e10
+"""Multiplications, about a second's worth, after which no further frame is looked at."""
+OUTSIDE = 0.05
+"""The mean share of a user's energy beyond the window that counts. The window's own edge leaves about 2%."""
+FAINTEST = 1e-3
+"""Of a frame's strongest user. What is weaker may be a flaw of the radio that sent it."""
+
+
+@dataclass(frozen=True)
+class Survey:
+    snr_db: float
+    """Of a typical user, per sample and antenna. What the search cannot explain counts as noise, so it errs low."""
+    outside: list[Pick]
+    """The paths that show that the window is too small, each with its share of its user's energy. Empty if it fits."""
+
+
+def sample_frames(capture: Capture) -> list[Array]:
+    """Some (L, p) frames from all over the recording, and its loudest, since most frames may be empty."""
+    places = np.unique(np.linspace(0, capture.frames - 1, SPREAD_FRAMES).round())
+    spread: list[Array] = []
+    loud: list[tuple[float, int, Array]] = []
+    for place, (_, y) in enumerate(capture.blocks(1)):
+        y, (level,) = rescaled(y[..., :: math.ceil(y.shape[2] / MOST_ANTENNAS)], 1)
+        if place in places:
+            spread.append(y[0])
+        elif y.any():
+            loud = heapq.nlargest(LOUD_FRAMES, [*loud, (level, place, y[0])])
+    return [y for y in [*(y for *_, y in loud[:1]), *spread, *(y for *_, y in loud[1:])] if y.any()]
+
+
+def survey(frames: list[Array], spectra: Array, frame: Frame, window: Window) -> Survey:
+    """Take from each frame all that the window can hold, and search what is left far around it."""
+    inner, rings = _inner(window), _rings(frame, window)
+    products = spectra.size * len(rings[-1].delays) * len(rings[-1].dopplers)
+    count = math.ceil(MOST_PRODUCTS / (products * frames[0].shape[1])) if frames else 0
+    snrs, shares, strays, lost = [], [], [], 0
+    for y in frames[:count]:
+        pursuit = Pursuit(y, spectra)
+        inside = pursuit.take(inner, chance=1, rounds=30)
+        outside = [path for ring in rings for path in pursuit.take(ring, CERTAIN, rounds=3)]
+        users = _users(inside + outside)
+        if users:
+            snrs.append(np.mean(list(users.values())) / pursuit.noise)
+        for preamble, total in users.items():
+            own = [p for p in outside if p.preamble == preamble and beyond(window, p.delay, p.doppler) > 0]
+            shares.append(sum(path.energy for path in own) / total)
+            strays += [path._replace(energy=path.energy / total) for path in own if path.energy > OUTSIDE / 2 * total]
+            lost += shares[-1] > 0.5 and any(beyond(window, path.delay, path.doppler) > 1 for path in own)
+    # A few users far outside matter even among many that fit.
+    misfit = bool(shares) and (np.mean(shares) > OUTSIDE or lost > 1)
+    return Survey(10 * math.log10(np.median(snrs)) if snrs else -math.inf, strays if misfit else [])
+
+
+def beyond(window: Window, delay: Array | float, doppler: Array | float) -> Array:
+    """How many bins outside the window."""
+    low, high = (window.dopplers[0], window.dopplers[-1]) if window.on_grid else (-window.doppler, window.doppler)
+    return np.hypot(delay - np.clip(delay, 0, window.delay), doppler - np.clip(doppler, low, high))
+
+
+def _users(picks: list[Pick]) -> dict[int, float]:
+    """The energy of each preamble that is certainly in use."""
+    totals: dict[int, float] = defaultdict(float)
+    for pick in picks:
+        totals[pick.preamble] += pick.energy
+    least = FAINTEST * max(totals.values(), default=0)
+    return {pick.preamble: totals[pick.preamble] for pick in picks if pick.certain and totals[pick.preamble] > least}
+
+
+def _inner(window: Window) -> Lattice:
+    if window.on_grid:
+        return Lattice(np.array(window.delays, float), np.array(window.dopplers, float))
+
+    def axis(low: float, high: float) -> Array:
+        # A narrow window's paths are so alike that a greedy search would not find their differences.
+        margin = min(0.15, (high - low) / 2)
+        return np.linspace(low - margin, high + margin, math.ceil(2 * (high - low + 2 * margin)) + 1)
+
+    return Lattice(axis(0, window.delay), axis(-window.doppler, window.doppler))
+
+
+def _rings(frame: Frame, window: Window) -> list[Lattice]:
+    """Ever wider lattices, so that of the places that preambles cannot tell apart, the nearest is found first.
+
+    The last is several times the window. They start before delay zero, for a frame that is cut late.
+    """
+    rings = []
+    for later, faster, step in ((1, 1, 1 / 2), (6, 3, 1 / 2), (3 * window.delay + 64, 3 * window.doppler + 8, 2 / 3)):
+        step = 1 if window.on_grid else step
+        latest = min(frame.delay_bins - 1, window.delay + later)
+        fastest = min(frame.doppler_bins / 2, window.doppler + faster) // step
+        earliest = min(later, frame.delay_bins // 4, 16, (frame.samples - 1 - latest) // 2) // step
+        rings.append(Lattice(np.arange(-earliest, latest // step + 1) * step, np.arange(-fastest, fastest + 1) * step))
+    return rings
