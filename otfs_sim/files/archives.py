@@ -8,7 +8,7 @@ import weakref
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 
 class Stretch(NamedTuple):
@@ -32,7 +32,7 @@ class Archive:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._members: dict[str, Any]
-        self._open: Callable[[Any], IO[bytes] | None]
+        self._open: Callable[[Any], Any]
         if path.suffix.lower() == ".zip":
             zipped = zipfile.ZipFile(path)
             self._members = {each.filename: each for each in zipped.infolist() if not each.is_dir()}
@@ -57,7 +57,7 @@ class Archive:
         if self._in_place and not member.issparse():
             return Stretch(self.path, member.offset_data, member.size)
         with tempfile.NamedTemporaryFile(dir=self._scratch, delete=False) as copy:
-            shutil.copyfileobj(self._open(member), copy)  # type: ignore[misc]
+            shutil.copyfileobj(self._open(member), copy)
         return Stretch.whole(Path(copy.name))
 
     @functools.cached_property

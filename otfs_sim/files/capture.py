@@ -82,7 +82,7 @@ class Capture:
         segments, cut = self.stream.segments, self.cut
         edges = itertools.pairwise([0, *(segment.start for segment in segments[1:]), self.stream.length])
         before = max((segment.lost for segment in segments if segment.start <= self.first), default=0)
-        runs = {}
+        runs: dict[range, int] = {}
         for (start, stop), segment in zip(edges, segments, strict=True):
             origin = self.first + before - segment.lost
             numbers = range(

@@ -80,8 +80,8 @@ def root_of(module: str) -> Path | None:
         top = importlib.util.find_spec(module.partition(".")[0])
     except (ImportError, ValueError):
         return None
-    places = [*(top.submodule_search_locations or [top.origin] * top.has_location)] if top else []
-    return Path(str(places[0])).parent if places else None
+    places = [*(top.submodule_search_locations or [str(top.origin)] * top.has_location)] if top else []
+    return Path(places[0]).parent if places else None
 
 
 def on_path(modules: Iterable[str], known: Iterable[Source] = ()) -> tuple[Source, ...]:

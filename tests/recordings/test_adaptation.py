@@ -79,7 +79,7 @@ def test_nor_does_coloured_noise_with_a_tone():
     [
         ({"detection.window_doppler_hz": 250}, [], "window_doppler_hz fixes it"),
         ({}, ["channel.speed_kmh"], "assume fixes it"),
-        (SHIFTS, [], "would alias"),
+        (SHIFTS | {"preambles.seed": 1}, [], "would alias"),
     ],
 )
 def test_a_window_that_cannot_be_widened_gets_a_warning(told, assumed, reason):
@@ -98,7 +98,7 @@ def test_a_far_stronger_recording_is_prepared_for_unless_an_snr_is_assumed():
     assert adapt(SLOW, {"link.snr_db": 22}, ["link.snr_db"])[0].link.snr_db == 0
 
 
-@pytest.mark.parametrize("speeds", itertools.permutations([10, 120, 250]))
+@pytest.mark.parametrize("speeds", [*itertools.permutations([10, 120, 250])])
 def test_a_sweep_of_speeds_is_prepared_for_the_fastest(speeds):
     point, _ = design_point(load({}, set=SLOW | {"channel.speed_kmh": list(speeds)}), False)
     assert point.detectors[0].assumed.channel.speed_kmh == 250

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +30,8 @@ MOST_WIDENINGS = 4
 def adapted(point: Point, capture: Capture, assumed_keys: Collection[str]) -> tuple[Point, list[str]]:
     """The point to prepare for, and what to tell the user. `assumed_keys` are those under the detector's `assume`."""
     frames, spectra, original = sample_frames(capture), Link(point.link).spectra, point
-    frame, values, notes = point.link.frame, {}, []
+    frame, notes, reason = point.link.frame, [], ""
+    values: dict[str, Any] = {}
     for attempt in range(MOST_WIDENINGS + 1):
         window = _window(point)
         found = survey(frames, spectra, frame, window)
@@ -51,7 +53,8 @@ def adapted(point: Point, capture: Capture, assumed_keys: Collection[str]) -> tu
             f"Users lie outside the assumed window of {_described(original)}, so it was widened to "
             f"{_described(point)}, as by {set_options(values)}.",
         )
-    if len(early := [path.delay for path in found.outside if path.delay < -0.6]) > len(found.outside) / 3:
+    early = [path.delay for path in found.outside if path.delay < -0.6]
+    if len(early) > len(found.outside) / 3 and not reason:
         notes.append(
             f"Warning: paths arrive up to {-min(early) * frame.delay_bin_us:.3g} µs before their frame starts, outside "
             "the window, so users may be missed. Cut the frames earlier, with --first-sample."

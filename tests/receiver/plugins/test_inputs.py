@@ -3,7 +3,6 @@
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import pytest
 
 import otfs_sim
@@ -18,7 +17,7 @@ LINK = {
     "channel": {"delay_taps": 2, "doppler_taps": 1, "paths": 1},
     "detection": {"false_alarm": 0.1},
 }
-HEAD = "import functools, importlib, sys\nfrom pathlib import Path\nimport numpy as np\nFAR = Path(__file__).parents[1] / 'far'\n"
+HEAD = "import functools, importlib, pathlib, sys, numpy as np\nFAR = pathlib.Path(__file__).parents[1] / 'far'\n"
 SHRINK = "\ndef f(r, tau, data=None):\n    return r * (gain(data) / 8)\n"
 
 
