@@ -7,7 +7,7 @@ from typing import Any
 from otfs_sim.report.rows import distinct, grouped, shown
 from otfs_sim.studies.rows import Row, Tables
 
-TITLES = {"p_miss": "Misses", "nmse_db": "NMSE"}
+TITLES = {"p_packet_loss": "Lost packets", "p_miss": "Misses", "nmse_db": "NMSE"}
 NOTABLE_MISSES = 0.01
 
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from otfs_sim.link.frames import Frames, Link, scatter
 from otfs_sim.reception.bases import Basis, complete_basis
-from otfs_sim.reception.view import View
 from otfs_sim.scoring.records import THRESHOLDS
 from receiver.arrays import Array, energy
 
@@ -22,15 +21,18 @@ class Truth:
     """(B,): of the whole channels."""
     outside: Array
     """(B,): the part of `energy` that the basis cannot represent."""
+    by_preamble: tuple[Array, Array]
+    """The same two for each preamble in use."""
 
     @classmethod
     def of(cls, frames: Frames, link: Link, basis: Basis) -> "Truth":
         inside = frames.channels(basis)
         complete = complete_basis(link.settings)
         whole = inside if basis == complete else frames.channels(complete)
-        frame = frames.active.nonzero()[0]
-        held, total = (_per_frame(frames, frame, energy(channels)) for channels in (inside, whole))
-        return cls(scatter(inside, frames.active), total, np.maximum(total - held, 0))
+        frame, each = frames.active.nonzero()[0], (energy(inside), energy(whole))
+        held, total = (per_frame(frames, frame, energies) for energies in each)
+        by_preamble = each[1], np.maximum(each[1] - each[0], 0)
+        return cls(scatter(inside, frames.active), total, np.maximum(total - held, 0), by_preamble)
 
     def error(self, estimate: Array, frames: Array) -> Array:
         """Σ_g ‖Ĥ_g − H_g‖²_F / L for the estimates of these frames."""
@@ -47,9 +49,9 @@ class Trace:
         """Spent here, which is not the detector's time."""
 
     def __call__(self, iteration: int, frames: Array, estimate: Array) -> None:
-        start = time.perf_counter()
+        start = time.thread_time()
         self._errors[frames, iteration] = self._truth.error(estimate, frames)
-        self.seconds += time.perf_counter() - start
+        self.seconds += time.thread_time() - start
 
     def completed(self, iterations: Array, diverged: Array, period: int) -> Array:
         """(B, cap). A frame that stopped repeats its last period, and one that diverged estimates nothing."""
@@ -82,37 +84,6 @@ def count_decisions(frames: Frames, score: Array, detected: Array) -> dict[str, 
     }
 
 
-def score_users(frames: Frames, view: View, estimate: Array, detected: Array, tolerance_us: float) -> dict[str, Array]:
-    """A user fails if missed, in a collision, or timed outside the tolerance. Only a waveform has timing."""
-    senders = frames.senders
-    served = detected[senders.frame, senders.preamble] & (np.bincount(frames.slots)[frames.slots] == 1)
-    timed = served & view.link.settings.frame.physical
-    delay_error = doppler_error = np.empty(0)
-    if timed.any():
-        found = view.strongest_path(estimate[senders.frame[timed], senders.preamble[timed]])
-        delay_error, doppler_error = _timing_errors(frames, timed, view.link, *found)
-        served[timed] = np.abs(delay_error) <= tolerance_us
-    return {
-        "failures": np.bincount(senders.frame[~served], minlength=len(frames)),
-        "timed": np.bincount(senders.frame[timed], minlength=len(frames)),
-        "delay_error_us2": _per_frame(frames, senders.frame[timed], delay_error**2),
-        "doppler_error_hz2": _per_frame(frames, senders.frame[timed], doppler_error**2),
-    }
-
-
-def _timing_errors(frames: Frames, users: Array, link: Link, delay_us: Array, doppler_hz: Array) -> tuple[Array, Array]:
-    """Against each user's strongest path, or the nearest of those that tie."""
-    paths, frame = frames.paths[users], link.settings.frame
-    doppler_errors = doppler_hz[:, None, None] / frame.doppler_bin_hz - paths.dopplers
-    delay_errors = np.broadcast_to(
-        (delay_us[:, None] / frame.delay_bin_us - paths.delays)[..., None], doppler_errors.shape
-    )
-    powers = energy(paths.gains, 3)
-    strongest = powers >= 0.9999 * powers.max(axis=(1, 2), keepdims=True)
-    distances = np.where(strongest, delay_errors**2 + doppler_errors**2, np.inf).reshape(len(paths), -1)
-    nearest = (np.arange(len(paths)), *np.divmod(distances.argmin(axis=1), powers.shape[2]))
-    return delay_errors[nearest] * frame.delay_bin_us, doppler_errors[nearest] * frame.doppler_bin_hz
-
-
-def _per_frame(frames: Frames, frame: Array, values: Array) -> Array:
+def per_frame(frames: Frames, frame: Array, values: Array) -> Array:
+    """The sum of the values that belong to each frame."""
     return np.bincount(frame, values, len(frames)).astype(float)

@@ -22,3 +22,9 @@ def records(**columns: Array) -> Array:
 def record(**values: Any) -> Array:
     """One row."""
     return records(**{name: np.asarray(value)[None] for name, value in values.items()})
+
+
+def compact(**columns: Array) -> Array:
+    """`records` in 32 bits a number, for rows that are many."""
+    narrow = {"f": np.float32, "i": np.int32, "b": np.bool_}
+    return records(**{name: column.astype(narrow[column.dtype.kind]) for name, column in columns.items()})

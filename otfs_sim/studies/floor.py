@@ -8,7 +8,7 @@ from otfs_sim.engine.runner import Runner
 from otfs_sim.engine.schedule import Plan
 from otfs_sim.scenario.points import Scenario
 from otfs_sim.studies.jobs import LinkJob
-from otfs_sim.studies.sequential import measure_rate
+from otfs_sim.studies.sequential import main_rate, measure_rate
 from otfs_sim.studies.statistics import Interval
 from receiver.errors import InputError
 
@@ -39,8 +39,9 @@ def walk(scenario: Scenario, jobs: list[LinkJob], floor: float, runner: Runner) 
     def descend(curve: list[int]) -> Plan[None]:
         run = scenario.run
         for index in curve:
-            outcome, rate = yield from measure_rate(jobs[index], run.trials, run.misses, "p_miss", below)
-            cut_short = outcome.stopped_by != "misses" and outcome.trials < run.trials
+            job = jobs[index]
+            outcome, rate = yield from measure_rate(job, run.trials, run.misses, main_rate(job.point), below)
+            cut_short = outcome.stopped_by in ("trials", "cap") and outcome.trials < run.trials
             outcomes[index] = replace(outcome, stopped_by="floor") if cut_short else outcome
             if below(rate):
                 return

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import betaincinv, stdtrit
+from scipy.special import betaincinv, gammaincinv, stdtrit
 
 TAIL = 0.025
 
@@ -94,6 +94,14 @@ class Ratio:
         low = betaincinv(errors, size - errors + 1, TAIL) if rate > 0 else 0
         high = betaincinv(errors + 1, size - errors, 1 - TAIL) if rate < 1 else 1
         return Interval(rate, float(low), float(high))
+
+    def rare(self) -> Interval:
+        """For counts of rare and independent events in each trial: the exact Poisson interval (Garwood, 1936)."""
+        if self.value is None:
+            return Interval()
+        count = self.numerator
+        low, high = gammaincinv(count, TAIL) if count else 0, gammaincinv(count + 1, 1 - TAIL)
+        return Interval(self.value, float(low / self.denominator), float(high / self.denominator))
 
     def cautious_rate(self) -> Interval:
         """`rate`, but with no errors or nothing else it assumes the worst: that a trial fails as a whole."""
