@@ -9,10 +9,14 @@ from rich.table import Table
 from rich.text import Text
 
 from otfs_sim.report.rows import distinct, failures_differ, grouped, short_names, shown, thinned
+from otfs_sim.report.summary import once
 from otfs_sim.studies.rows import Row
 
 WIDTH = 80
-MOST_ROWS = 48
+SMALL_POINTS, SMALL_ROWS = 40, 200
+"""A sweep within either is shown whole."""
+ABRIDGED_ROWS = 48
+MOST_LISTED = 12
 _GAP = 2
 
 
@@ -21,21 +25,25 @@ class Column(NamedTuple):
     cell: Callable[[Row], str]
     need: int = 0
     """When the table is too wide, the highest go first. 0 stays."""
+    aside: Callable[[Sequence[Row]], list[str]] = lambda rows: []
+    """What is said under the table in its place, if it has to go."""
 
 
 def table(rows: Sequence[Row], swept: Sequence[str], columns: Sequence[Column]) -> Table:
     """Those of the columns that have values and fit."""
     keys = [key for key in ("run", *swept) if distinct(rows, key)]
     points = list(grouped(rows, keys).values())
-    kept = thinned(points, max(2, MOST_ROWS * len(points) // max(len(rows), 1)))
-    visible = [row for point in kept for row in point]
+    small = len(points) <= SMALL_POINTS or len(rows) <= SMALL_ROWS
+    kept = points if small else thinned(points, max(2, ABRIDGED_ROWS * len(points) // len(rows)))
+    visible = once([row for point in kept for row in point], keys)
 
     names = [Column(name, _text(key)) for key, name in short_names([*keys, "detector"]).items()]
     scores = [column for column in columns if any(map(column.cell, visible))]
     while _width(names + scores, visible) > WIDTH and any(column.need for column in scores):
         scores.remove(max(scores, key=lambda column: column.need))
 
-    notes = _notes(rows, [column.cell(row) for column in scores for row in visible])
+    notes = [line for column in columns if column not in scores for line in column.aside(visible)]
+    notes += _notes(once(rows, keys), [column.cell(row) for column in scores for row in visible])
     if len(kept) < len(points):
         notes.append(f"{len(kept)} of {len(points):,} points are shown; the CSV file has them all.")
     result = Table(box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1), pad_edge=False, show_edge=False, caption_justify="left")
@@ -76,23 +84,46 @@ def capacity_columns(rows: Sequence[Row]) -> list[Column]:
 def curve_columns(rows: Sequence[Row]) -> list[Column]:
     beside = int(any(distinct(rows, "trials")))  # without a simulation the predictions are all there is
     stopping = len(distinct(rows, "trials")) > 1 or any(map(_mark, rows))
+    packets = int(bool(distinct(rows, "p_packet_loss")))
+    main = "p_packet_loss" if packets else "p_miss"
+    interval = Column(
+        "95%\ninterval", lambda row: _interval(main, ".2g")(row) if row.get(main) else "", 7 - 2 * packets
+    )
     return [
         *_if(stopping, Column("frames", lambda row: _number("trials", "d")(row) + _mark(row))),
+        Column("packets\nlost", _rate("p_packet_loss")),
+        *_if(bool(packets), interval),
+        Column("bit\nerrors", _rate("ber")),
+        *_if(any(distinct(rows, "false_packets")), Column("false\npackets", _number("false_packets", ".2g"), 1)),
         Column("miss\nrate", _rate("p_miss")),
-        Column("95%\ninterval", lambda row: _interval("p_miss", ".2g")(row) if row.get("p_miss") else "", 7),
+        *_if(not packets, interval),
         Column("pred." if beside else "predicted\nmiss rate", _prediction("predicted_p_miss"), 3 * beside),
-        *_if(failures_differ(rows), Column("users\nfailed", _rate("p_user_failure"), 1)),
-        Column("false\nalarms", _rate("p_false_alarm")),
+        *_if(failures_differ(rows) and not packets, Column("users\nfailed", _rate("p_user_failure"), 1)),
+        Column("false\nalarms", _rate("p_false_alarm"), 2 * packets),
         *_if(not beside, Column("predicted\nfalse alarms", _prediction("predicted_p_false_alarm"), 1)),
         Column("NMSE\ndB", _number("nmse_db", ".1f")),
         Column("pred." if beside else "predicted\nNMSE dB", _number("predicted_nmse_db", ".1f"), 2 * beside),
         Column("frames\nrecovered", _number("p_recovery", ".0%"), 1),
         Column("timing\nRMS µs", _number("delay_rms_us", ".2f"), 8),
-        *_if(not beside, Column("alpha\nelement", _number("alpha_element", ".2f"), 5)),
-        *_if(not beside, Column("alpha\ngroup", _number("alpha_group", ".2f"), 5)),
+        *map(_tuned, dict.fromkeys(name for names in distinct(rows, "tuned") for name in names.split())),
         *_if(any(distinct(rows, "diverged")), Column("diverged", _number("diverged", "d"))),
         Column("ms per\nframe", _number("ms_per_frame", ".1f"), 6),
     ]
+
+
+def _tuned(name: str) -> Column:
+    def cell(row: Row) -> str:
+        return _number(name, ".3g")(row) if name in (row.get("tuned") or "").split() else ""
+
+    def listed(rows: Sequence[Row]) -> list[str]:
+        lines = []
+        for (label,), own in grouped(filter(cell, rows), ["detector"]).items():
+            ends = (cell(extreme(own, key=lambda row: row[name])) for extreme in (min, max))
+            values = ", ".join(map(cell, own)) if len(own) <= MOST_LISTED else " to ".join(ends)
+            lines.append(f"Tuned {name} of {shown(label)}: {values}")
+        return lines
+
+    return Column(name.replace("_", "\n", 1), cell, 9, listed)
 
 
 def _notes(rows: Sequence[Row], cells: list[str]) -> list[str]:
@@ -100,9 +131,9 @@ def _notes(rows: Sequence[Row], cells: list[str]) -> list[str]:
     if any(cell.startswith("<") for cell in cells) and distinct(rows, "trials"):
         notes.append("< marks a 95% upper bound, where no error was seen.")
     if capped := sum(row.get("stopped_by") == "cap" for row in rows):
-        notes.append(f"* The cap on trials came before enough misses, in {capped} of {len(rows)} rows.")
+        notes.append(f"* The cap on trials came before enough errors, in {capped} of {len(rows)} rows.")
     if "floor" in distinct(rows, "stopped_by"):
-        notes.append("‡ The miss rate was shown to be under run.miss_floor, which ends the curve.")
+        notes.append("‡ The rate was shown to be under run.miss_floor, which ends the curve.")
     if any(cell.endswith("†") for cell in cells):
         notes.append("† The search reached the end of its range.")
     return notes

@@ -5,6 +5,7 @@ import time
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -98,11 +99,13 @@ class Scorer(Receiver):
         """One record: the parameters as used, and what state evolution expects, with NaN where it does not apply."""
         predicted = self.prepared.predict(self.view.cell) if self.view.predictable else None
         predicted = predicted or Prediction(np.full(max(self.prepared.iterations, 1), np.nan), np.nan, np.nan, np.nan)
-        parameters = self.prepared.parameters
+        parameters, stated = dict(self.prepared.parameters), dict(self.settings.options)
+        if tuned := [name for name, value in parameters.items() if _is_tuned(value, stated.get(name))]:
+            parameters["tuned"] = " ".join(tuned)
         alphas = {name: parameters.get(name) for name in ("alpha_element", "alpha_group")}
         return record(
             **{name: float(value) if isinstance(value, int | float) else np.nan for name, value in alphas.items()},
-            parameters=json.dumps(dict(parameters), default=repr),
+            parameters=json.dumps(parameters, default=repr),
             p_miss=predicted.p_miss,
             p_false_alarm=predicted.p_false_alarm,
             nmse=predicted.nmse[-1],
@@ -116,6 +119,10 @@ class Scorer(Receiver):
 
     def picture(self, frames: Frames) -> Array:
         return picture(self.view, self.detect(frames), self.detection.false_alarm, frames)
+
+
+def _is_tuned(used: Any, stated: Any) -> bool:
+    return isinstance(used, float) and not isinstance(stated, int | float)
 
 
 def prepare(

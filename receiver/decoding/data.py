@@ -58,7 +58,7 @@ class Attempt(NamedTuple):
 
 
 def attempt(carrier: Carrier, users: Array, channels: Array, rest: Array, removed: Array) -> Attempt:
-    """Decode from `rest` (1, L, p): a frame without the preambles, the checked words, and these users' `removed` symbols."""
+    """`rest` is (1, L, p): a frame less the preambles, the checked words, and these users' `removed` symbols."""
     if not len(users):
         words = np.zeros((0, carrier.format.bits), np.uint8)
         return Attempt(words, np.zeros(0, bool), removed, np.zeros(0), rest, np.inf)

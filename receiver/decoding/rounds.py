@@ -80,7 +80,7 @@ class _Fit(NamedTuple):
     signal: Array
     """What a channel estimate explains of a frame, less the noise that it took for signal."""
     echo: Array
-    """(G,): each estimate's error over its own energy. So much of a user's symbols comes back as if it were evidence."""
+    """(G,): each estimate's error over its own energy. So much of a user's symbols comes back as evidence."""
 
     @classmethod
     def of(cls, operator: Operator, y: Array, x: Array) -> "_Fit":

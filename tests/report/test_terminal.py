@@ -80,3 +80,28 @@ def test_prediction_access_and_capacity_rows():
     ]
     unmet = {"detector": "sgl", "snr_db": None, "snr_db_low": None, "snr_db_high": None, "limited_by": "range"}
     assert "none†" in printed([unmet], study="capacity")
+
+
+def test_a_small_sweep_is_shown_whole():
+    rows = [ROW | {"k": k, "detector": name} for k in range(20) for name in ("sgl", "lasso", "bayes", "mine")]
+    assert printed(rows, ["k"]).count("bayes") == 20
+
+
+def test_a_sweep_of_one_detectors_option_repeats_no_other_row():
+    key = "detectors.mine.alpha"
+    rows = [ROW | {key: alpha, "detector": name} for alpha in (1.5, 2.5, 3.5) for name in ("sgl", "mine")]
+    lines = [line.split() for line in printed(rows, [key]).splitlines()[-4:]]
+    assert [line[:2] for line in lines] == [["sgl", "0.0213"], ["1.5", "mine"], ["2.5", "mine"], ["3.5", "mine"]]
+
+
+def test_tuned_values_are_in_the_table_or_under_it():
+    bare = ROW | {"predicted_p_miss": None, "predicted_nmse_db": None}
+    assert printed([bare | {"tuned": "alpha", "alpha": 1.234, "fixed": 7.77}]).split()[-2:] == ["1.23", "5.5"]
+    tuned = {"tuned": "alpha_element alpha_group", "alpha_element": 1.5}
+    rows = [ROW | tuned | {"users.active": k, "alpha_group": k / 100} for k in (25, 75)]
+    assert "Tuned alpha_group of sgl: 0.25, 0.75" in printed(rows, ["users.active"])
+
+
+def test_packets_lead_the_table():
+    packets = {"p_packet_loss": 0.04, "p_packet_loss_low": 0.02, "p_packet_loss_high": 0.07, "ber": 0.003}
+    assert "sgl 0.0400 0.02 to 0.07 3.0e-3" in " ".join(printed([ROW | packets]).split())

@@ -1,4 +1,6 @@
+import time
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -6,9 +8,12 @@ import pytest
 from otfs_sim.link import Link, Senders
 from otfs_sim.link.paths import Paths
 from otfs_sim.reception.view import view
-from otfs_sim.scoring.errors import Trace, Truth, count_decisions, score_users
+from otfs_sim.scoring.errors import Trace, Truth, count_decisions
 from otfs_sim.scoring.records import THRESHOLDS
+from otfs_sim.scoring.scorer import prepare
+from otfs_sim.scoring.users import user_outcomes, user_sums
 from receiver.arrays import complex_normal
+from receiver.model import Detection, Prepared
 
 SMALL = {
     "frame.delay_bins": 8,
@@ -42,7 +47,7 @@ def test_error_is_the_distance_between_channel_matrices(point, rng, train, chann
 
 
 def test_a_stopped_trace_repeats_its_last_period():
-    trace = Trace(Truth(np.zeros((2, 1, 1, 1)), np.array([7.0, 7.0]), np.zeros(2)), cap=6)
+    trace = Trace(Truth(np.zeros((2, 1, 1, 1)), np.array([7.0, 7.0]), np.zeros(2), ()), cap=6)
     for iteration, value in enumerate([4, 3, 2, 1]):
         trace(iteration, np.arange(2), np.full((2, 1, 1, 1), value))
     completed = trace.completed(np.array([4, 4]), np.array([False, True]), period=2)
@@ -67,7 +72,11 @@ def test_users_fail_by_miss_collision_or_timing(point):
     estimate = np.zeros((1, 256, 8, 5, 1), np.complex64)
     estimate[0, [0, 1, 2, 3, 4], [1, 1, 1, 6, 3], [2, 2, 2, 2, 3]] = 1  # the last is two samples and one bin off
     detected = np.isin(np.arange(256), [0, 2, 3, 4])[None]
-    scores = score_users(frames, receiver, estimate.reshape(1, 256, 40, 1), detected, 1.0)
+    found = Detection(estimate.reshape(1, 256, 40, 1), 9.0 * detected, np.ones(1), np.zeros(1, bool))
+    users = user_outcomes(frames, receiver, Truth.of(frames, receiver.link, receiver.basis), found, detected, 1.0)
+    assert users["collided"].tolist() == [True, True, False, False, False, False]
+    assert users["failed"].tolist() == [True, True, True, False, False, True]
+    scores = user_sums(frames, users)
     assert {name: column[0] for name, column in scores.items()} == pytest.approx(
         {"failures": 4, "timed": 3, "delay_error_us2": (2 / 0.96) ** 2, "doppler_error_hz2": 937.5**2}
     )
@@ -81,3 +90,29 @@ def test_one_path_is_timed_to_a_fiftieth_of_a_bin(point, rng, train, basis):
     delay_us, doppler_hz = receiver.strongest_path(receiver.basis.project(paths))
     np.testing.assert_allclose(delay_us * 0.96, delays, atol=0.02)
     np.testing.assert_allclose(doppler_hz / 937.5, dopplers, atol=0.02)
+
+
+def test_users_rows_add_up_to_their_frames(point, train):
+    here = point({**train, "preambles.count": 32, "users.active": 6, "users.power_spread_db": 20}, "oracle")
+    scorer, frames = prepare(here.link, here.detectors[0], here.detection), Link(here.link).block(1, 0)
+    sums, users = scorer.score_with_users(frames)
+    for name in ("error", "energy"):  # the oracle estimates nothing on idle preambles
+        np.testing.assert_allclose(np.bincount(users["frame"], users[name]), sums[name], rtol=1e-4)
+    np.testing.assert_allclose(10 ** (users["power_db"] / 10), frames.senders.power, rtol=1e-5)
+
+
+def test_a_detectors_time_leaves_out_waiting_and_its_first_run(point):
+    here = point({"preambles.count": 16, "users.active": 2}, "correlator")
+    scorer, calls = prepare(here.link, here.detectors[0], here.detection), []
+
+    class Sleepy:
+        def detect(self, operator, y, watch=None):
+            calls.append(time.thread_time())
+            while len(calls) == 1 and time.thread_time() < calls[0] + 0.3:
+                pass
+            time.sleep(0.3)
+            return scorer.prepared.detector.detect(operator, y)
+
+    sleepy = replace(scorer, prepared=Prepared(Sleepy()), settings=replace(scorer.settings, type="sbl"))
+    with mock.patch("otfs_sim.scoring.scorer._warm", set()):
+        assert 0 < sleepy.score(Link(here.link).draw(np.random.SeedSequence(1), 2))["seconds"].sum() < 0.25
