@@ -44,10 +44,11 @@ def test_the_cap_and_the_floor_are_marked():
     assert "cap" not in printed([ROW])
     text = printed(
         [
-            ROW | {"stopped_by": "cap"},
-            ROW | {"trials": 31, "stopped_by": "misses"},
-            ROW | {"trials": 50, "stopped_by": "floor"},
-        ]
+            ROW | {"k": 1, "stopped_by": "cap"},
+            ROW | {"k": 2, "trials": 31, "stopped_by": "misses"},
+            ROW | {"k": 3, "trials": 50, "stopped_by": "floor"},
+        ],
+        ["k"],
     )
     assert all(part in text for part in ("200*", "1 of 3 rows", "50‡")) and "31*" not in text
 
