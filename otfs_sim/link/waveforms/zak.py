@@ -23,8 +23,8 @@ GAUSSIAN_EXTENT = 1.75
 """Times B or T. All but 10⁻⁵ of the energy lies within it."""
 LEAST_EXTENT = 1.125
 """Leaves a sinc pulse room for its tails, and for the channel's shifts."""
-MARGIN = 4
-"""Delay bins more on each side, for the delay pulse."""
+MARGIN = 12
+"""Delay bins more on each side, for the delay pulse and the channel's delay."""
 LEAST_PERIOD = 1024
 """Delay bins over which the filter acts, so that a sinc's tails hardly wrap around."""
 
@@ -71,7 +71,7 @@ class ZakOtfs(Otfs):
 
     def period(self, delay: float) -> Period:
         # No energy lies near half the sample rate, so interpolation reaches only a few samples.
-        reach = (math.ceil(delay / (4 * MARGIN)) + 1) * 4 * MARGIN * self.sampling.oversampling
+        reach = (math.ceil(delay / MARGIN) + 1) * MARGIN * self.sampling.oversampling
         return Period(self.samples, next_fast_len(self.samples + math.ceil(reach)))
 
     @property
