@@ -39,8 +39,12 @@ def doppler_axis(frame: Frame) -> Dimension:
 
 
 def staircase(frame: Frame) -> Dimension:
-    """The Doppler axis as a conventional OFDM receiver sees it: each ramp is its mean over each symbol."""
+    """The Doppler axis as a conventional OFDM receiver sees it: each ramp is its mean over each symbol.
+
+    Prefixes do not count, since that receiver's FFTs leave them out.
+    """
     axis, count = doppler_axis(frame), frame.doppler_bins
+    axis = _axis(axis.ramps, _times(frame), axis.weights / axis.weights.max() * ~frame.in_prefix)
     symbol = np.clip(_times(frame) * count + 1e-9, 0, count - 1).astype(int)
     starts = np.searchsorted(symbol, np.arange(count))
 

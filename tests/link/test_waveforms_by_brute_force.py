@@ -119,7 +119,8 @@ def test_zak_frames_are_pulses_under_a_window(link, pulse):
 
     def sent(grid):
         weighted = columns(grid, "otfs").T.ravel()[n % L] * WINDOWS[pulse]((n - (L - 1) / 2) / L)
-        return lambda t: PULSES[pulse](t[:, None] - n) @ weighted * np.sqrt(np.diff(t)[0])
+        step = t[1] - t[0]  # nothing is sent before the frame, not even a sinc's tail
+        return lambda at: PULSES[pulse](at[:, None] - n) @ weighted * step**0.5 * (at > t[0] - step / 2)
 
     assert error_db(frames.signal[0, :, 0], received(cell, frames, sent, t)) < -40
 

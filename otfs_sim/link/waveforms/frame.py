@@ -82,6 +82,11 @@ class Frame(Section):
         return np.ones((self.delay_bins, self.doppler_bins), bool)
 
     @property
+    def in_prefix(self) -> Array:
+        """(L,) booleans: the samples that only repeat the end of their symbol."""
+        return np.zeros(self.samples, bool)
+
+    @property
     def energy(self) -> float:
         """The mean energy that is sent for a grid of independent values of unit power."""
         return self.cells

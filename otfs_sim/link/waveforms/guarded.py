@@ -56,6 +56,10 @@ class PrefixedOtfs(Guarded):
         return (self.delay_bins + self.guard) * self.doppler_bins
 
     @property
+    def in_prefix(self) -> Array:
+        return np.arange(self.samples) % (self.delay_bins + self.guard) < self.guard
+
+    @property
     def energy(self) -> float:
         return self.samples
 
