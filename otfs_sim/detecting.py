@@ -12,10 +12,12 @@ from otfs_sim.engine.runner import Runner
 from otfs_sim.engine.store import Store
 from otfs_sim.files.outputs import output_path
 from otfs_sim.files.recording import Recording
+from otfs_sim.files.tuning import Tuning
 from otfs_sim.reception.settings import Requirements
 from otfs_sim.scenario.load import load
 from otfs_sim.studies.recordings.design import files_read_by
 from otfs_sim.studies.recordings.detected import Detected, Part, counted, saved
+from otfs_sim.studies.recordings.scores import Marker
 from otfs_sim.studies.recordings.tasks import MatrixTask, OtfsTask
 from receiver.arrays import Array
 from receiver.errors import InputError
@@ -26,15 +28,19 @@ def detect(
     *,
     scenario: Any = None,
     group_size: int | None = None,
-    preambles: str | Path | None = None,
+    preambles: str | Path | Array | None = None,
     out: str | Path | None = None,
     plot: str | Path | None = None,
     plot_frame: int = 0,
     detector: Any = None,
     set: dict[str, Any] | list[str] | None = None,
     variables: Mapping[str, str] | Iterable[str] = (),
-    first_sample: int | None = None,
-    frame_spacing: int | None = None,
+    datatype: str | None = None,
+    channels: int | None = None,
+    sample_rate: float | None = None,
+    frequency_offset: float | None = None,
+    first_sample: float | None = None,
+    frame_spacing: float | None = None,
     false_alarm: float | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -42,30 +48,33 @@ def detect(
 ) -> Detected:
     """Detect the preambles in OTFS frames, given a `scenario`, or the active groups of A and y, given `group_size`.
 
-    The keywords are the command's options. `detector` may be a callable, and `variables` is {"received": "rx"}.
+    The keywords are the command's options. `detector` may be a callable, `preambles` an array, and `variables` is
+    {"received": "rx"}.
     """
     if (scenario is None) == (group_size is None):
         raise InputError("detect needs either --scenario, for OTFS frames, or --group-size, for a file of A and y")
     path = Path(file).expanduser()
+    tuning = Tuning(datatype, channels, sample_rate, frequency_offset, first_sample, frame_spacing)
     task: OtfsTask | MatrixTask
     if group_size is None:
         loaded = load(scenario, set=set, detectors=detector)
         if false_alarm is not None:
             loaded = loaded.with_values({"detection.false_alarm": false_alarm})
-        recording = Recording.open(path, variables, ("received", "preambles", "active"))
-        preamble_file = Path(preambles).expanduser() if preambles else None
-        task = OtfsTask.of(recording, loaded, preamble_file, first_sample, frame_spacing)
-        inputs = [*recording.files, *files_read_by(loaded), preamble_file or path]
+        recording = Recording.open(path, variables, ("received", "preambles", "active", "bits", "senders"), tuning)
+        codebook = Path(preambles).expanduser() if isinstance(preambles, str | Path) else preambles
+        task = OtfsTask.of(recording, loaded, codebook)
+        inputs = [*recording.files, *files_read_by(loaded), codebook if isinstance(codebook, Path) else path]
     else:
-        given = {"preambles": preambles, "set": set, "first-sample": first_sample, "frame-spacing": frame_spacing}
+        given = {"preambles": preambles is not None, "set": set, **vars(tuning)}
         for option in filter(given.get, given):
-            raise InputError(f"--{option} goes with --scenario, not with --group-size")
-        recording = Recording.open(path, variables, ("y", "A", "active"))
+            raise InputError(f"--{option.replace('_', '-')} goes with --scenario, not with --group-size")
+        recording = Recording.open(path, variables, ("y", "A", "active"), tuning)
         target = Requirements.model_fields["false_alarm"].default if false_alarm is None else false_alarm
         task, inputs = MatrixTask.of(recording, group_size, detector or "sgl", target), recording.files
 
     outline = task.outline
     active, truth_notes = recording.active(outline.span, outline.groups)
+    marker = None if active is None else Marker(active, recording.sent(active, outline.bits) if outline.bits else None)
     table = output_path(out, "--out", [".csv"], inputs) if out else None
     image = output_path(plot, "--plot", [".png", ".pdf", ".svg"], inputs) if plot else None
     if not 0 <= plot_frame < outline.span:
@@ -74,7 +83,7 @@ def detect(
     title = f"{outline.detector} on {counted(outline.frames, 'frame')} and {counted(outline.antennas, 'antenna')}"
     with Store() as store, Runner(store, jobs, scheduler) as runner:
         parts = _tracked(task.parts(runner), outline.frames, progress)
-        found = Detected.gather(title, saved(parts, table) if table else parts, active, outline.notes + truth_notes)
+        found = Detected.gather(title, saved(parts, table) if table else parts, marker, outline.notes + truth_notes)
         if image:
             title = f"{outline.detector}, frame {plot_frame} of {path.name}"
             _draw(task.picture(runner, plot_frame), title, None if active is None else active[plot_frame], image)

@@ -1,5 +1,6 @@
 """Every recording is a stream of samples on some antennas, cut into frames."""
 
+import bisect
 import itertools
 import math
 from collections.abc import Callable, Iterator
@@ -9,10 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from otfs_sim.files.resampling import Resampler
 from receiver.arrays import Array
 from receiver.errors import InputError
-
-RATE_TOLERANCE = 1e-4  # well above a radio's clock error, and a tenth of a sample over a frame of a thousand
 
 
 class Segment(NamedTuple):
@@ -38,21 +38,24 @@ class Stream:
 
 @dataclass(frozen=True)
 class Cut:
-    """Where a stream's frames lie, in samples."""
+    """Where a stream's frames lie, in its own samples."""
 
-    samples: int
-    first: int | None = None
+    samples: float
+    first: float | None = None
     """None for where the stream's first segment starts."""
-    spacing: int | None = None
+    spacing: float | None = None
+    resampler: Resampler | None = None
 
     def __post_init__(self) -> None:
         if (self.first or 0) < 0:
-            raise InputError(f"--first-sample counts from 0, so it cannot be {self.first}")
-        if self.step < self.samples:
-            raise InputError(f"--frame-spacing is {self.step}, less than the {self.samples} samples of a frame")
+            raise InputError(f"--first-sample counts from 0, so it cannot be {self.first:.15g}")
+        if self.step < math.floor(self.samples):
+            raise InputError(
+                f"--frame-spacing is {self.step:.15g}, less than the {self.samples:.15g} samples of a frame"
+            )
 
     @property
-    def step(self) -> int:
+    def step(self) -> float:
         return self.samples if self.spacing is None else self.spacing
 
 
@@ -65,29 +68,28 @@ class Capture:
 
     def __post_init__(self) -> None:
         if self.frames < 1:
-            start = f" from sample {self.first} on" if self.first else ""
+            start = f" from sample {self.first:.15g} on" if self.first else ""
             gaps = " between the gaps in its core:global_index" if self.stream.segments[1:] else ""
             raise InputError(
                 f"{self.stream.name} has {self.stream.length} samples, "
-                f"too few for a frame of {self.cut.samples}{start}{gaps}"
+                f"too few for a frame of {self.cut.samples:.15g}{start}{gaps}"
             )
 
     @property
-    def first(self) -> int:
+    def first(self) -> float:
         return self.stream.segments[0].start if self.cut.first is None else self.cut.first
 
     @cached_property
-    def runs(self) -> dict[range, int]:
+    def runs(self) -> dict[range, float]:
         """The numbers of each segment's whole frames, and the sample from which their places are counted."""
         segments, cut = self.stream.segments, self.cut
         edges = itertools.pairwise([0, *(segment.start for segment in segments[1:]), self.stream.length])
         before = max((segment.lost for segment in segments if segment.start <= self.first), default=0)
-        runs: dict[range, int] = {}
+        runs: dict[range, float] = {}
         for (start, stop), segment in zip(edges, segments, strict=True):
             origin = self.first + before - segment.lost
-            numbers = range(
-                max(0, math.ceil((start - origin) / cut.step)), (stop - origin - cut.samples) // cut.step + 1
-            )
+            last = (stop - origin - cut.samples + 0.99) // cut.step  # a frame may end within a last sample
+            numbers = range(max(0, math.ceil((start - origin) / cut.step)), int(last) + 1)
             runs |= {numbers: origin} if numbers else {}
         return runs
 
@@ -103,7 +105,7 @@ class Capture:
     @property
     def left_over(self) -> int:
         """Samples of a last, unfinished frame."""
-        return max(0, self.stream.length - [*self.runs.values()][-1] - self.span * self.cut.step)
+        return max(0, int(self.stream.length - [*self.runs.values()][-1] - self.span * self.cut.step))
 
     @property
     def notes(self) -> list[str]:
@@ -120,7 +122,7 @@ class Capture:
         return notes
 
     def read(self, start: int, stop: int) -> Array:
-        """(B, L, p): these frames as stored, up to the end of their segment."""
+        """(B, L, p): these frames at the frame's rate and the file's scale, up to the end of their segment."""
         for run, origin in self.runs.items():
             if start in run:
                 return self._read(range(start, min(stop, run.stop)), origin)
@@ -131,11 +133,25 @@ class Capture:
         for run, origin in self.runs.items():
             yield from ((run[at], self._read(run[at : at + size], origin)) for at in range(0, len(run), size))
 
-    def _read(self, frames: range, origin: int) -> Array:
-        return np.stack([self.stream.read(origin + frame * self.cut.step, self.cut.samples) for frame in frames])
+    def _read(self, frames: range, origin: float) -> Array:
+        return np.stack([self._frame(frame, origin + frame * self.cut.step) for frame in frames])
 
-    def check_finite(self) -> None:
-        for start, y in self.blocks(1):
-            if not np.isfinite(y).all():
-                sample = np.argwhere(~np.isfinite(y))[0, 1]
-                raise InputError(f"{self.stream.name} has NaN or infinite samples, first in frame {start} at {sample}")
+    def _frame(self, frame: int, place: float) -> Array:
+        start, resampler = math.floor(place), self.cut.resampler
+        if resampler is None:
+            return self._finite(frame, start, start, int(self.cut.samples))
+        edges = [0, *(segment.start for segment in self.stream.segments[1:]), self.stream.length]
+        after, begin = bisect.bisect_right(edges, start), start - resampler.margin
+        low, high = max(begin, edges[after - 1]), min(begin + resampler.length, edges[after])
+        stretch = self._finite(frame, start, low, high - low)
+        stretch = np.pad(stretch, [(low - begin, begin + resampler.length - high), (0, 0)])
+        # In a silent frame the filter's ringing would be all there is.
+        silent = not stretch[resampler.margin :][: int(self.cut.samples)].any()
+        return resampler(stretch, place - start) * (not silent)
+
+    def _finite(self, frame: int, start: int, first: int, count: int) -> Array:
+        y = self.stream.read(first, count)
+        if not np.isfinite(y).all():
+            sample = np.argwhere(~np.isfinite(y))[0, 0] + first - start
+            raise InputError(f"{self.stream.name} has NaN or infinite samples, first in frame {frame} at {sample}")
+        return y

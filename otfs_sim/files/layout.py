@@ -24,19 +24,20 @@ def array_stream(array: Array, name: str, cut: Cut, hints: Hints) -> Stream:
     """Frames laid end to end, whichever axis holds what."""
     if np.isrealobj(array) and array.any():
         raise InputError(f"{name} ({dimensions(array.shape)}) is real, not complex: the receiver needs I and Q")
-    frames = _of_three_axes(array, name, cut.step, hints) if array.ndim == 3 else None
-    frames = _arranged(array, cut.step, hints) if frames is None else frames
+    width = round(cut.step)
+    frames = _of_three_axes(array, name, width, hints) if array.ndim == 3 else None
+    frames = _arranged(array, width, hints) if frames is None else frames
     if frames is None:
         raise InputError(
-            f"{name} is {dimensions(array.shape)}, which does not fit frames of {cut.step} samples: it should be "
-            f"(frames, {cut.step}) or (frames, {cut.step}, antennas). Remove any prefix, or skip it with "
+            f"{name} is {dimensions(array.shape)}, which does not fit frames of {width} samples: it should be "
+            f"(frames, {width}) or (frames, {width}, antennas). Remove any prefix, or skip it with "
             "--first-sample and --frame-spacing. For one stream on several antennas, set link.antennas"
         )
     samples = frames.reshape(-1, frames.shape[-1])
     # With nothing said about where frames lie, a ragged length more likely means a wrong frame than a long capture.
-    if not cut.first and cut.spacing is None and len(samples) > cut.samples and len(samples) % cut.samples:
+    if cut == Cut(width) and len(samples) > width and len(samples) % width:
         raise InputError(
-            f"{name} has {len(samples)} samples, not a whole number of frames of {cut.samples}. Remove any prefix, "
+            f"{name} has {len(samples)} samples, not a whole number of frames of {width}. Remove any prefix, "
             "or say where the frames lie with --first-sample and --frame-spacing"
         )
     return Stream(name, len(samples), samples.shape[1], lambda start, count: samples[start : start + count])

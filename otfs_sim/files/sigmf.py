@@ -153,12 +153,13 @@ def _segments(captures: list[dict[str, Any]], offset: int, stream: Stream) -> tu
 def write(path: Path, received: Array, frame: Frame) -> None:
     """(frames, L) or (frames, L, p) as one cf32_le stream of frames end to end."""
     received.astype("<c8", copy=False).tofile(path.with_suffix(DATA))
+    size = f"{frame.delay_bins}x{frame.doppler_bins} {frame.waveform} frames of {frame.samples} samples end to end"
     fields = {
         "core:datatype": "cf32_le",
         "core:sample_rate": frame.sample_rate_hz,
         "core:num_channels": math.prod(received.shape[2:]),
         "core:recorder": "otfs-sim",
-        "core:description": f"{frame.delay_bins}x{frame.doppler_bins} OTFS frames end to end, prefixes removed",
+        "core:description": ", ".join([size, *(f"{key} = {value}" for key, value in frame.own_keys().items())]),
     }
     recording = library().SigMFFile(data_file=path.with_suffix(DATA), global_info=fields, skip_checksum=True)
     recording.add_capture(0, {"core:frequency": frame.carrier_ghz * 1e9})

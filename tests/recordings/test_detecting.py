@@ -78,7 +78,7 @@ def test_a_sigmf_capture_with_prefixes_that_ends_mid_frame(tmp_path, detect, exp
 @pytest.mark.parametrize(
     ("fields", "cut", "message"),
     [
-        ({"sample_rate": 1e6}, 0, "1000000 Hz, but the frame's is 240000 Hz"),
+        ({"sample_rate": 1e5}, 0, "100000 Hz, too low for the frame's band of 240000 Hz"),
         ({"datatype": "rf32_le"}, 0, "real .*not complex"),
         ({"sha512": "0" * 128}, 0, "hash does not match"),
         ({"captures": [{"core:sample_start": 900}]}, 0, "cut off: a capture starts at sample 900"),

@@ -8,7 +8,7 @@ import numpy as np
 
 from otfs_sim.files.capture import Capture
 from otfs_sim.link import Link
-from otfs_sim.link.users import draw_powers
+from otfs_sim.link.users import draw_senders
 from otfs_sim.link.window import Window
 from otfs_sim.reception import memory
 from otfs_sim.reception.bases import GridBasis
@@ -18,6 +18,7 @@ from otfs_sim.scenario.points import Point
 from otfs_sim.studies.recordings.design import changed, covering, set_options
 from otfs_sim.studies.recordings.pursuit import Pick
 from otfs_sim.studies.recordings.survey import sample_frames, survey
+from receiver.arrays import Array
 
 FAR_DB = 7
 """A receiver prepared for an SNR this much too low has too coarse a basis. One prepared for too high a one has not."""
@@ -60,10 +61,9 @@ def adapted(point: Point, capture: Capture, assumed_keys: Collection[str]) -> tu
             "the window, so users may be missed. Cut the frames earlier, with --first-sample."
         )
     # With unequal powers only the strong users may have been seen.
-    snr_db, powers = _snr_db(point), draw_powers(np.random.default_rng(0), point.detectors[0].assumed.users, 1000)
-    far_db = snr_db + FAR_DB + 10 * math.log10(np.quantile(powers, 0.99))
-    if min(found.snr_db, HIGHEST_SNR_DB) >= far_db and "link.snr_db" not in assumed_keys:
-        higher_db = min(5 * math.ceil(found.snr_db / 5), HIGHEST_SNR_DB)
+    snr_db, (usual_db, strong_db) = _snr_db(point), _powers_db(point)
+    if min(found.snr_db - strong_db, HIGHEST_SNR_DB) >= snr_db + FAR_DB and "link.snr_db" not in assumed_keys:
+        higher_db = min(5 * math.ceil((found.snr_db - max(usual_db, 0)) / 5), HIGHEST_SNR_DB)
         point = changed(point, {"link.snr_db": float(higher_db), "link.snr_per": "user"})
         notes.append(
             f"Its users have an SNR of {found.snr_db:z.0f} dB or more, so the receiver was prepared for {higher_db} dB "
@@ -79,8 +79,15 @@ def _window(point: Point) -> Window:
 def _snr_db(point: Point) -> float:
     """Per user, however the scenario states it."""
     assumed = Link(point.detectors[0].assumed)
-    noise = assumed.noise_power * assumed.settings.frame.samples
+    noise = assumed.noise_power * assumed.settings.frame.sampling.duration
     return -10 * math.log10(noise) if noise else math.inf
+
+
+def _powers_db(point: Point) -> Array:
+    """Of a typical user and of a very strong one, against the power that the SNR refers to."""
+    link = point.detectors[0].assumed.replace({"users.active": 1000, "users.choice": "random"})
+    senders = draw_senders(np.random.default_rng(0), link.users, link.preambles.count, 1, link.channel.cell_radius_m)
+    return 10 * np.log10(np.quantile(senders.power, [0.5, 0.99]))
 
 
 def _reach(paths: list[Pick]) -> tuple[float, float]:
@@ -114,7 +121,7 @@ def _obstacle(wider: Point) -> str:
     window, (detector,) = _window(wider), wider.detectors
     # Two users' delays may differ by the window's length, and their Dopplers by its whole width.
     reach = math.floor(2 * window.doppler + 0.5)
-    gaps = GridBasis(wider.link.frame.samples, range(math.floor(window.delay + 0.5) + 1), range(-reach, reach + 1))
+    gaps = GridBasis(wider.link.frame, range(math.floor(window.delay + 0.5) + 1), range(-reach, reach + 1))
     if worst_cross_ambiguity(Link(wider.link).spectra, gaps) > ALIAS:
         return "in a wider one the preambles would alias: one, shifted, would look like another"
     if any(memory.shortage(wider.link, detector, wider.detection, memory.available_bytes())):

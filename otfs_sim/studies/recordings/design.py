@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from otfs_sim.files.recording import Recording
 from otfs_sim.link import Link
 from otfs_sim.link.channels.grid import GridChannel
 from otfs_sim.link.channels.profile import LIGHT_M_PER_S, ProfileChannel
 from otfs_sim.link.section import UserArray
 from otfs_sim.link.settings import LinkSettings
-from otfs_sim.link.waveforms.frame import unit_spectra
+from otfs_sim.link.waveforms.frame import codebook
 from otfs_sim.reception import memory
 from otfs_sim.scenario.keys import dotted, under
 from otfs_sim.scenario.points import Point, Scenario
@@ -50,7 +51,7 @@ def _swept(scenario: Scenario, *tables: str) -> dict[str, Any]:
 
 def exported_link(scenario: Scenario) -> Link:
     _refuse_access(scenario)
-    settings, values = scenario.points[0].link, _swept(scenario, *LinkSettings.model_fields)
+    settings, values = scenario.points[0].link, _swept(scenario, *LinkSettings.model_fields, "prach", "conformance")
     reasons = [f"sweeps {', '.join(values)}"] if values else []
     if not settings.frame.physical:
         values["link.sensing"] = "otfs"
@@ -63,10 +64,30 @@ def exported_link(scenario: Scenario) -> Link:
     return Link(settings)
 
 
+def with_stated_frame(scenario: Scenario, recording: Recording) -> tuple[Scenario, list[str]]:
+    """With the waveform's values that the recording states, such as its guard, unless the scenario states others."""
+    values, notes, given = {}, [], [*map(dotted, scenario.stated)]
+    for key, own in {
+        key: value for point in scenario.points for key, value in point.link.frame.own_keys().items()
+    }.items():
+        if not key.startswith("frame.") or (value := recording.number(key.removeprefix("frame."))) is None:
+            continue
+        if key not in given or key in _varied(scenario):
+            values[key] = value
+        elif not math.isclose(value, own):
+            notes.append(f"Warning: the recording states {key} = {value}, but the scenario's {own} is used.")
+    return scenario.with_values(values) if values else scenario, notes
+
+
 def design_point(scenario: Scenario, own_preambles: bool) -> tuple[Point, list[str]]:
     """One point with one detector, and a note of what was chosen. A swept load or SNR gives way to a fixed one."""
     _refuse_access(scenario)
-    if unknown := _swept(scenario, "frame", *([] if own_preambles else ["preambles"])):
+    unknown = _swept(scenario, "frame", "prach", "payload", *([] if own_preambles else ["preambles"]))
+    # A waveform's defaults follow the channel, so they may vary though no key of the frame does.
+    own = [point.link.frame.own_keys() for point in scenario.points]
+    if unknown := unknown or {
+        key: value for key, value in own[0].items() if any(value != each.get(key, value) for each in own)
+    }:
         raise InputError(
             f"{scenario.name} sweeps {', '.join(unknown)}, so say which the recording has, for example: "
             + set_options(unknown)
@@ -80,12 +101,12 @@ def design_point(scenario: Scenario, own_preambles: bool) -> tuple[Point, list[s
     chosen |= (widest := covering(point.link, max(link.window.delay for link in links), max(map(_doppler, links))))
     design: dict[str, Any] = {"link.sensing": "otfs"} | widest
     if varied & LOAD_KEYS:
-        users = point.link.frame.samples // DESIGN_SAMPLES_PER_USER
+        users = point.link.frame.cells // DESIGN_SAMPLES_PER_USER
         design["users.active"] = max(1, min(users, point.link.preambles.count // 4))
     if varied & SNR_KEYS:
         design |= {"link.snr_db": DESIGN_SNR_DB, "link.snr_per": "user"}
     if point.detectors[0].kind.told:
-        raise InputError("the oracle must be told who is active and the noise power: choose another --detector")
+        raise InputError(f"{point.detectors[0].label} must be told who is active: choose another --detector")
     notes = [f"Of the sweep, {set_options(chosen)} is assumed."] if chosen else []
     return changed(point, design), notes
 
@@ -99,15 +120,17 @@ def covering(link: LinkSettings, delay: float, doppler: float) -> dict[str, Any]
     """The values that stretch the link's channel to this many samples and bins, as far as the frame allows."""
     channel, frame, window = link.channel, link.frame, link.window
     if isinstance(channel, GridChannel):
-        taps = min(math.ceil(delay) + 1, frame.delay_bins), min(math.ceil(2 * doppler) + 1, frame.doppler_bins)
+        taps = min(math.ceil(delay) + 1, frame.cells), min(math.ceil(2 * doppler) + 1, frame.cells)
         values = dict(zip(("delay_taps", "doppler_taps"), taps, strict=True))
         return {f"channel.{name}": value for name, value in values.items() if value > getattr(channel, name)}
     assert isinstance(channel, ProfileChannel)
-    later_us = (min(delay, frame.delay_bins - 2) - window.delay) * frame.delay_bin_us
-    faster_hz = (min(doppler, (frame.doppler_bins - 1) // 2) - window.doppler) * frame.doppler_bin_hz
+    later_us = (min(delay, frame.cells - 2) - window.delay) * frame.delay_bin_us
+    faster_hz = (min(doppler, (frame.cells - 1) // 2) - window.doppler) * frame.doppler_bin_hz
     extra = {"delay_offset_us": later_us}
     if channel.doppler_offset_hz > channel.motion_hz(frame):
         extra["doppler_offset_hz"] = faster_hz
+    elif channel.max_doppler_hz is not None:
+        extra["max_doppler_hz"] = faster_hz
     else:
         extra["speed_kmh"] = faster_hz * 3.6 * LIGHT_M_PER_S / (frame.carrier_ghz * 1e9)
     return {f"channel.{name}": _rounded(getattr(channel, name) + more) for name, more in extra.items() if more > 1e-9}
@@ -129,29 +152,32 @@ def stated_antennas(scenario: Scenario) -> set[int]:
 
 
 def fitted(point: Point, antennas: int, preambles: Array | None, source: Path) -> Point:
-    """The point with a recording's antennas and (G, M, N) preambles."""
+    """The point with a recording's antennas and preambles."""
     values: dict[str, Any] = {"link.antennas": antennas}
-    if preambles is not None and not _same_codebook(preambles, Link(point.link)):
-        values |= {
+    if (array := point.link.link.geometry) and antennas % array.rows:
+        raise InputError(f"the recording's {antennas} antennas do not fill link.array_rows = {array.rows} rows")
+    if preambles is not None:
+        own = {
             "preambles.family": UserArray.of(source, preambles),
             "preambles.count": len(preambles),
             "preambles.domain": "delay-doppler",
             "preambles.shifts_per_root": None,
         }
+        values |= {} if _same_codebook(point.link.replace(own), point.link) else own
     # A threshold can only be calibrated where some preambles are idle.
     count = values.get("preambles.count", point.link.preambles.count)
     if point.detectors[0].assumed.users.active >= count:
         values["users.active"] = count // 2
-    point = changed(point, values)
+    point = replace(changed(point, values), detection=point.detection.among(count))
     for conflict in memory.shortage(point.link, point.detectors[0], point.detection, memory.available_bytes()):
         raise InputError(conflict.text)
     return point
 
 
-def _same_codebook(preambles: Array, link: Link) -> bool:
+def _same_codebook(link: LinkSettings, other: LinkSettings) -> bool:
     """If so the receiver is the one that `run` prepares, which may know the family's idle law without calibration."""
-    return len(preambles) == link.settings.preambles.count and np.allclose(
-        unit_spectra(link.settings.frame.modulate(preambles)), link.spectra, atol=1e-5
+    return link.preambles.count == other.preambles.count and np.allclose(
+        codebook(link.frame, link.preambles), codebook(other.frame, other.preambles), atol=1e-5
     )
 
 

@@ -1,6 +1,7 @@
 """The frames that `run` scores at one point, with their truth, as files for other tools."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +18,7 @@ from otfs_sim.link.waveforms.frame import Frame
 from otfs_sim.reception.memory import available_bytes
 from otfs_sim.scenario.load import load
 from otfs_sim.scenario.run import Run
-from otfs_sim.studies.recordings.design import exported_link, files_read_by
+from otfs_sim.studies.recordings.design import exported_link, files_read_by, set_options
 from receiver.arrays import Array
 from receiver.errors import InputError
 
@@ -34,6 +35,7 @@ class Exported:
         return (
             f"Wrote {self.frames} frame{'s' * (self.frames != 1)} of {self.frame.samples} samples at "
             f"{self.frame.sample_rate_hz / 1e3:.10g} kHz to {', '.join(map(str, self.files))}"
+            + (f". Its waveform has {set_options(own)}" if (own := self.frame.own_keys()) else "")
         )
 
 
@@ -46,7 +48,8 @@ def export(
     seed: int | None = None,
     overwrite: bool = False,
 ) -> Exported:
-    """Write `received`, `preambles`, `active` and `paths` of one point with OTFS sensing.
+    """Write `received`, `preambles`, `active` and `paths` of one point with OTFS sensing, and with a payload
+    `bits` and `senders`.
 
     `out` ends in .npz, .mat, .sigmf-meta or .sigmf, or in .npy for `received` alone.
     """
@@ -85,17 +88,23 @@ def _holds_truth(path: Path, arrays: dict[str, Array]) -> bool:
 
 
 def _simulate(link: Link, seed: int, count: int, most_bytes: float) -> dict[str, Array]:
-    blocks: dict[str, list[Array]] = {"received": [], "active": [], "paths": []}
+    blocks: dict[str, list[Array]] = defaultdict(list)
     for index, start in enumerate(range(0, count, link.block_size)):
         frames, wanted = link.block(seed, index), count - start
         table = frames.table(start)
         blocks["received"].append(frames.y[:wanted] if frames.y.shape[2] > 1 else frames.y[:wanted, :, 0])
         blocks["active"].append(frames.active[:wanted])
         blocks["paths"].append(table[table[:, 0].real < count])
+        if frames.bits is not None:
+            kept = frames.senders.frame < wanted
+            blocks["bits"].append(frames.bits[kept])
+            blocks["senders"].append(np.column_stack([start + frames.senders.frame, frames.senders.preamble])[kept])
         if index == 0:
             _check_size([first.nbytes / len(frames.y[:wanted]) for (first,) in blocks.values()], count, most_bytes)
     assert link.preambles is not None
-    return {name: np.concatenate(parts) for name, parts in blocks.items()} | {"preambles": link.preambles}
+    own = ((*key.split("."), value) for key, value in link.settings.frame.own_keys().items())
+    stated = {name: np.array(value) for table, name, value in own if table == "frame" and not isinstance(value, str)}
+    return {name: np.concatenate(parts) for name, parts in blocks.items()} | {"preambles": link.preambles} | stated
 
 
 def _check_size(frame_bytes: list[float], count: int, most_bytes: float) -> None:

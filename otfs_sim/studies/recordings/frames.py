@@ -3,10 +3,12 @@
 import numpy as np
 
 from otfs_sim.reception.preparation import Receiver
+from otfs_sim.reception.view import View
 from otfs_sim.scoring.picture import picture
 from otfs_sim.scoring.records import records
 from otfs_sim.studies.recordings.detected import Part
 from receiver.arrays import Array, energy
+from receiver.decoding.decoded import Decoded
 from receiver.model import Detection
 
 
@@ -39,18 +41,43 @@ def detect_frames(receiver: Receiver, chunk: tuple[int, Array]) -> Part:
         delay_us, doppler_hz = receiver.view.strongest_path(estimates)
         # A detector may find a preamble and still estimate nothing for it.
         held = estimates.any(axis=(1, 2))
+        measured = {"delay_us": delay_us, "doppler_hz": doppler_hz} | _angles(
+            receiver.view, estimates, delay_us, doppler_hz
+        )
+        packets = {
+            name: getattr(found, name)[frame, preamble] for name in ("checked", "bits") if isinstance(found, Decoded)
+        }
         rows.append(
             records(
                 frame=first + start + frame,
                 preamble=preamble,
                 score=found.score[frame, preamble].astype(float),
                 power_db=decibels(energy(estimates) / y.shape[2]) + 20 * np.log10(scale[frame]),
-                delay_us=np.where(held, delay_us, np.nan).astype(float),
-                doppler_hz=np.where(held, doppler_hz, np.nan).astype(float),
+                **{name: np.where(held, values, np.nan).astype(float) for name, values in measured.items()},
+                **packets,
             )
         )
         diverged.append(found.diverged)
     return Part(first, np.concatenate(rows), np.concatenate(diverged))
+
+
+def _angles(view: View, estimates: Array, delay_us: Array, doppler_hz: Array) -> dict[str, Array]:
+    """On an array, the direction from which the most arrives at each (S, p) channel's delay and Doppler."""
+    frame, front, basis = view.link.settings.frame, view.link.settings.link, view.basis
+    if not (array := front.geometry) or front.antennas == 1:
+        return {}
+    gains = np.einsum(
+        "npij,ni,nj->np",
+        basis.unmix(estimates.mT),
+        basis.along_delay(delay_us / frame.delay_bin_us).conj(),
+        basis.along_doppler(doppler_hz / frame.doppler_bin_hz).conj(),
+    )
+    cosines, steps = np.zeros((len(gains), 2)), array.mesh(4).reshape(-1, 2)
+    for zoom in range(3):  # each mesh covers the step of the one before
+        tried = cosines[:, None] + steps / (2 * np.array([array.columns, array.rows])) ** zoom
+        cosines = tried[np.arange(len(gains)), np.abs(np.vecdot(array.towards(tried), gains[:, None])).argmax(axis=1)]
+    azimuth, elevation = array.angles(cosines)
+    return {"angle_deg": azimuth} | ({"elevation_deg": elevation} if array.rows > 1 else {})
 
 
 def decibels(power: Array) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.fft import fft, ifft
 from scipy.special import gammainccinv
 
-from otfs_sim.link.ramps import delay_ramps, doppler_ramps
+from otfs_sim.link.waveforms.frame import Frame
 from otfs_sim.reception.timing import Lattice
 from receiver.arrays import Array, energy
 
@@ -30,9 +30,10 @@ class Pick(NamedTuple):
 class Pursuit:
     """Orthogonal matching pursuit, with up to one path for each preamble in a round."""
 
-    def __init__(self, y: Array, spectra: Array) -> None:
-        """y is (L, p), and `spectra` (G, L)."""
-        self.residual, self.spectra, self.least = y.copy(), spectra, DEPTH * float(energy(y, 0))
+    def __init__(self, y: Array, spectra: Array, frame: Frame, latest: float) -> None:
+        """y is (L, p), `spectra` is (G, L), and no delay will be later than `latest`."""
+        self.sampling, self.spectra = frame.sampling, frame.period(latest).extend(spectra)
+        self.residual, self.least = y.copy(), DEPTH * float(energy(y, 0))
         self.span, self.known = np.empty((0, len(y)), np.complex64), np.zeros(len(spectra), bool)
 
     @property
@@ -62,11 +63,10 @@ class Pursuit:
         if not len(chosen):
             return []
         delays, dopplers = mesh.delays[column[chosen]], mesh.dopplers[row[chosen]]
-        delayed = ifft(delay_ramps(delays[:, None], samples, self.spectra[chosen]), norm="ortho")
+        delayed = ifft(self.sampling.delay_ramps(delays, self.spectra.shape[1]) * self.spectra[chosen], norm="ortho")
+        paths = delayed[:, :samples] * self.sampling.doppler_ramps(dopplers, samples)
         picks = []
-        for group, delay, doppler, (path,) in zip(
-            chosen, delays, dopplers, doppler_ramps(dopplers[:, None], samples, delayed), strict=True
-        ):
+        for group, delay, doppler, path in zip(chosen, delays, dopplers, paths, strict=True):
             if (power := energy(path.conj() @ self.residual, 0)) > max(low[group], powers[group] / 2):
                 picks.append(Pick(int(group), float(delay), float(doppler), self._remove(path), power > high[group]))
         self.known[[pick.preamble for pick in picks if pick.certain]] = True
@@ -74,9 +74,10 @@ class Pursuit:
 
     def _peaks(self, mesh: Lattice) -> tuple[Array, Array, Array, Array]:
         """Each preamble's best correlation power, its mean over all delays, and its place on the mesh."""
-        samples, each = len(self.residual), np.arange(len(self.spectra))
-        ramps = delay_ramps(mesh.delays, samples).T.copy()
-        shifted = fft(doppler_ramps(-mesh.dopplers, samples)[:, None] * self.residual.T, norm="ortho").conj()
+        samples, period, each = len(self.residual), self.spectra.shape[1], np.arange(len(self.spectra))
+        ramps = self.sampling.delay_ramps(mesh.delays, period).T.copy()
+        still = self.sampling.doppler_ramps(-mesh.dopplers, samples)[:, None] * self.residual.T
+        shifted = fft(still, period, norm="ortho").conj()
         powers, columns = np.empty((2, len(mesh.dopplers), len(each)))
         for row, antennas in enumerate(shifted):
             cut = sum(np.abs(self.spectra @ (spectrum[:, None] * ramps)) ** 2 for spectrum in antennas)
@@ -85,7 +86,7 @@ class Pursuit:
         columns = columns.astype(int)
         rows = np.argmax(powers, axis=0)
         floors = np.vecdot(np.abs(self.spectra) ** 2, np.sum(np.abs(shifted) ** 2, axis=1)[rows])
-        return powers[rows, each], floors, rows, columns[rows, each]
+        return powers[rows, each], floors * (period / samples), rows, columns[rows, each]
 
     def _threshold(self, chance: float) -> float:
         """Over its mean, for noise powers summed over antennas. Unequal or related ones count as fewer."""

@@ -53,12 +53,12 @@ def survey(frames: list[Array], spectra: Array, frame: Frame, window: Window) ->
     count = math.ceil(MOST_PRODUCTS / (products * frames[0].shape[1])) if frames else 0
     snrs, shares, strays, lost = [], [], [], 0
     for y in frames[:count]:
-        pursuit = Pursuit(y, spectra)
+        pursuit = Pursuit(y, spectra, frame, rings[-1].delays[-1])
         inside = pursuit.take(inner, chance=1, rounds=30)
         outside = [path for ring in rings for path in pursuit.take(ring, CERTAIN, rounds=3)]
         users = _users(inside + outside)
         if users:
-            snrs.append(np.mean(list(users.values())) / pursuit.noise)
+            snrs.append(np.mean(list(users.values())) / pursuit.noise * frame.samples / frame.sampling.duration)
         for preamble, total in users.items():
             own = [p for p in outside if p.preamble == preamble and beyond(window, p.delay, p.doppler) > 0]
             shares.append(sum(path.energy for path in own) / total)
@@ -102,10 +102,14 @@ def _rings(frame: Frame, window: Window) -> list[Lattice]:
     The last is several times the window. They start before delay zero, for a frame that is cut late.
     """
     rings = []
-    for later, faster, step in ((1, 1, 1 / 2), (6, 3, 1 / 2), (3 * window.delay + 64, 3 * window.doppler + 8, 2 / 3)):
+    for later, faster, step in (
+        (1, 1, 1 / 2),
+        (6, 3, 1 / 2),
+        (64 + min(3 * window.delay, 192), 8 + min(3 * window.doppler, 24), 2 / 3),
+    ):
         step = 1 if window.on_grid else step
-        latest = min(frame.delay_bins - 1, window.delay + later)
-        fastest = min(frame.doppler_bins / 2, window.doppler + faster) // step
-        earliest = min(later, frame.delay_bins // 4, 16, (frame.samples - 1 - latest) // 2) // step
+        latest = min(frame.cells - 1, window.delay + later)
+        fastest = min(frame.cells / 2, window.doppler + faster) // step
+        earliest = min(later, frame.delay_bins // 4, 16, (frame.cells - 1 - latest) // 2) // step
         rings.append(Lattice(np.arange(-earliest, latest // step + 1) * step, np.arange(-fastest, fastest + 1) * step))
     return rings

@@ -9,7 +9,7 @@ import numpy as np
 
 from otfs_sim.engine.runner import Runner
 from otfs_sim.files.arrays import dimensions, finite
-from otfs_sim.files.capture import Capture, Cut
+from otfs_sim.files.capture import Capture
 from otfs_sim.files.recording import Recording
 from otfs_sim.link import Link
 from otfs_sim.scenario.checks import settled_plugins, with_plugins
@@ -17,7 +17,7 @@ from otfs_sim.scenario.points import Point, Scenario
 from otfs_sim.scoring.records import record, records
 from otfs_sim.studies.jobs import receiver_step
 from otfs_sim.studies.recordings.adaptation import adapted
-from otfs_sim.studies.recordings.design import assumed_keys, design_point, fitted, stated_antennas
+from otfs_sim.studies.recordings.design import assumed_keys, design_point, fitted, stated_antennas, with_stated_frame
 from otfs_sim.studies.recordings.detected import Part
 from otfs_sim.studies.recordings.frames import decibels, detect_frames, picture_frame
 from receiver.arrays import Array
@@ -38,6 +38,8 @@ class Outline:
     groups: int
     false_alarm: float
     notes: list[str]
+    bits: int = 0
+    """Of a packet, where there is a payload."""
 
 
 @dataclass(frozen=True)
@@ -47,27 +49,21 @@ class OtfsTask:
     point: Point
 
     @classmethod
-    def of(
-        cls,
-        recording: Recording,
-        scenario: Scenario,
-        preamble_file: Path | None,
-        first: int | None,
-        spacing: int | None,
-    ) -> "OtfsTask":
-        point, assumptions = design_point(scenario, bool(preamble_file or recording.name("preambles")))
-        frame = point.link.frame
-        preambles = recording.preambles(frame, preamble_file)
+    def of(cls, recording: Recording, scenario: Scenario, given: Path | Array | None) -> "OtfsTask":
+        """`given` are preambles, or their file, in place of the recording's or the scenario's."""
+        scenario, warnings = with_stated_frame(scenario, recording)
+        point, assumptions = design_point(scenario, given is not None or bool(recording.name("preambles")))
+        preambles = recording.preambles(point.link.frame, given)
         groups = point.link.preambles.count if preambles is None else len(preambles)
-        cut = Cut(frame.samples, first, spacing)
-        capture, notes = recording.capture(frame, cut, stated_antennas(scenario), groups)
+        capture, notes = recording.capture(point.link.frame, stated_antennas(scenario), groups)
         antennas = capture.stream.antennas
-        point = fitted(point, antennas, preambles, preamble_file or recording.arrays.path)
+        point = fitted(point, antennas, preambles, given if isinstance(given, Path) else recording.arrays.path)
         point, changes = adapted(point, capture, assumed_keys(scenario))
         point = with_plugins(point, settled_plugins([point]))
         label, target = point.detectors[0].label, point.detection.false_alarm
-        notes += assumptions + changes
-        return cls(Outline(label, capture.frames, capture.span, antennas, groups, target, notes), capture, point)
+        notes += warnings + assumptions + changes
+        bits = point.link.payload.bits if point.link.payload else 0
+        return cls(Outline(label, capture.frames, capture.span, antennas, groups, target, notes, bits), capture, point)
 
     def parts(self, runner: Runner) -> Iterator[Part]:
         block = Link(self.point.link).block_size
