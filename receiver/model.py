@@ -44,9 +44,9 @@ class Operator(Hashable, Protocol):
         """One frame's (L, G·S) matrix."""
 
     def signatures(self, z: Array) -> Array | None:
-        """(B, L, p) -> (B, L, S, p): the W for which an idle group's A_gᴴ z is distributed as Σ_l n_l W_l.
+        """(B, L, p) -> (B, P, S, p): the W for which an idle group's A_gᴴ z is distributed as Σ_l n_l W_l.
 
-        The n_l are independent with variance 1/L. None if the S entries are simply uncorrelated.
+        The n_l are independent with variance 1/P. None if the S entries are simply uncorrelated.
         """
 
 
@@ -92,6 +92,17 @@ class Batch:
     """(B, G) booleans."""
 
 
+class Columns(NamedTuple):
+    """One group's part of the matrix."""
+
+    own: Array
+    """(L, S)."""
+    complete: Array
+    """(L, C): all that its user can cause, as independent CN(0, 1) gains at unit mean power, strongest first."""
+    to_own: Array
+    """(S, C): from those gains to the S coefficients."""
+
+
 @dataclass(frozen=True)
 class Cell:
     """All that a detector may know beforehand."""
@@ -116,7 +127,13 @@ class Cell:
     leakage: float = 0.0
     """Mean energy of a preamble in use that the S coefficients cannot represent."""
     random_like: bool = True
-    """Whether an idle preamble is as good as independent of the others, so that its input follows the idle law."""
+    """Whether an idle preamble is as good as independent of the others, so that no user leaves a ghost on it."""
+    shared: bool = False
+    """Whether all frames have the same matrix, as a real waveform's do."""
+    operator: Callable[[], Operator] | None = None
+    """That matrix. None if it is random, so that it fills all of time and frequency evenly."""
+    columns: Callable[[int], Columns] | None = None
+    """Of one group. Without it, the S coefficients are taken to hold all of a channel."""
     real: bool = False
     """Whether the matrix and the samples are real."""
     delays: Array = field(default_factory=lambda: np.empty(0))

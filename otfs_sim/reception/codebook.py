@@ -8,7 +8,7 @@ import numpy as np
 
 from otfs_sim.link.frames import Link
 from otfs_sim.link.paths import CHUNK
-from otfs_sim.link.preambles import RANDOM_FAMILIES, Preambles, zadoff_chu_roots
+from otfs_sim.link.preambles import RANDOM_FAMILIES, Preambles
 from otfs_sim.link.waveforms.frame import Frame, codebook
 from otfs_sim.reception.bases import GridBasis, grid_basis
 from otfs_sim.reception.operators import GridOperator
@@ -39,9 +39,9 @@ def worst_cross_ambiguity(spectra: Array, window: GridBasis) -> float:
 
 @lru_cache(maxsize=2)
 def random_like(frame: Frame, preambles: Preambles, window: GridBasis) -> bool:
-    """Whether an idle preamble is as good as independent of the others. A shift of a root in use is not."""
+    """Whether an idle preamble is as good as independent of the others. Shifted chirps are not."""
     if preambles.family == "zadoff-chu":
-        return zadoff_chu_roots(preambles, frame.samples)[1] == 1
+        return False
     if preambles.family in RANDOM_FAMILIES:
         return True
     # Between random preambles L·|ambiguity|² is Exp(1). A file must match its first two moments and its maximum.

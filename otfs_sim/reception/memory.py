@@ -9,7 +9,6 @@ from pathlib import Path
 import psutil
 
 from otfs_sim.link.frames import Link
-from otfs_sim.link.preambles import RANDOM_FAMILIES
 from otfs_sim.link.section import Conflict
 from otfs_sim.link.settings import LinkSettings
 from otfs_sim.reception.settings import DetectorSettings, Requirements
@@ -64,7 +63,7 @@ def worker_bytes(link: LinkSettings, detector: DetectorSettings, detection: Requ
     if not simulate and not detector.kind.predicts:
         return _IDLE_WORKER
     coefficients = 12 * _NUMBER * groups * size * antennas
-    if not simulate and _prepared_without_frames(link, detector, options["solver"]):
+    if not simulate and options["solver"] in ("amp", "plain-amp") and not detector.options.refit:  # no frames are drawn
         return _IDLE_WORKER + coefficients
     numbers = 12 * samples * antennas
     if link.frame.physical:
@@ -81,12 +80,6 @@ def worker_bytes(link: LinkSettings, detector: DetectorSettings, detection: Requ
         # The matrix and its conjugate, and the eigenvectors of A Aᴴ, which LAPACK finds in double precision.
         matrix += 2 * _NUMBER * samples * groups * size + 10 * _NUMBER * samples**2
     return _IDLE_WORKER + coefficients + _NUMBER * numbers + matrix + _users_bytes(link, size)
-
-
-def _prepared_without_frames(link: LinkSettings, detector: DetectorSettings, solver: str) -> bool:
-    """Whether state evolution alone sets its threshold."""
-    random = not link.frame.physical or (link.preambles.family in RANDOM_FAMILIES and link.link.antennas <= 2)
-    return random and solver in ("amp", "plain-amp") and not detector.options.refit
 
 
 def _users_bytes(link: LinkSettings, size: int) -> int:

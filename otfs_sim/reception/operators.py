@@ -8,7 +8,7 @@ import numpy as np
 
 from otfs_sim.link.ramps import phasor
 from otfs_sim.reception.bases import Basis, GridBasis, ProlateBasis
-from receiver.arrays import Array
+from receiver.arrays import Array, energy
 
 
 class _Shifts:
@@ -35,10 +35,17 @@ class _Shifts:
         matrix.flags.writeable = False  # every frame shares it
         return matrix.reshape(len(matrix), -1)
 
+    @cached_property
+    def _mask(self) -> Array:
+        """(L, 1): the preambles' root mean square spectrum, at unit mean power."""
+        return np.sqrt(energy(self._spectra.T) * self.shape[0] / self.shape[1])[:, None]
+
     def signatures(self, z: Array) -> Array:
         """All of the adjoint but the preamble, whose spectrum stands for the independent n_l."""
         spectra = np.fft.fft(z.mT[..., None] * self._basis.v.conj(), axis=2, norm="ortho")
-        return self._basis.mix(self._basis.u.conj()[:, :, None] * spectra[..., None, :]).transpose(0, 2, 3, 1)
+        return self._basis.mix((self._basis.u.conj() * self._mask)[:, :, None] * spectra[..., None, :]).transpose(
+            0, 2, 3, 1
+        )
 
 
 class ProlateOperator(_Shifts):

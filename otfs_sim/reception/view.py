@@ -17,6 +17,7 @@ from otfs_sim.link.window import Window
 from otfs_sim.reception import timing
 from otfs_sim.reception.bases import Basis, GridBasis, ProlateBasis, complete_basis, grid_basis, prolate_basis
 from otfs_sim.reception.codebook import random_like
+from otfs_sim.reception.complete import CompleteColumns
 from otfs_sim.reception.operators import otfs_operator
 from otfs_sim.reception.samples import sampled_channels
 from otfs_sim.reception.settings import DetectorSettings, Requirements
@@ -27,7 +28,6 @@ from receiver.operators.gaussian import GaussianOperator
 COVARIANCE_DRAWS = 20_000
 LEAKAGE_DRAWS = 1_000
 USERS_AT_ONCE = 2**14
-WHITENED_ANTENNAS = 2
 
 
 def known_channels(settings: LinkSettings, basis: Basis, rng: np.random.Generator, count: int) -> Array:
@@ -81,6 +81,7 @@ class View:
     @property
     def cell(self) -> Cell:
         settings, on_grid = self.assumed.settings, isinstance(self.basis, GridBasis)
+        frame, physical = settings.frame, settings.frame.physical
         return Cell(
             samples=settings.frame.samples,
             groups=settings.preambles.count,
@@ -92,7 +93,10 @@ class View:
             channels=self._channels,
             frames=self._frames,
             leakage=self._leakage(),
-            random_like=self._follows_idle_law(),
+            random_like=not physical or random_like(frame, settings.preambles, grid_basis(frame, settings.window)),
+            shared=physical,
+            operator=self.operator if physical and settings.preambles.family not in RANDOM_FAMILIES else None,
+            columns=CompleteColumns(self.assumed, self.basis) if physical else None,
             delays=np.array(self.window.delays if on_grid else []),
             dopplers=np.array(self.window.dopplers if on_grid else []),
         )
@@ -114,15 +118,6 @@ class View:
         frame = self.link.settings.frame
         delays, dopplers = timing.strongest_path(estimates, self.basis, self.lattice)
         return delays * frame.delay_bin_us, dopplers * frame.doppler_bin_hz
-
-    def _follows_idle_law(self) -> bool:
-        settings, antennas = self.assumed.settings, self.assumed.settings.link.antennas
-        if not settings.frame.physical:
-            return True
-        # Users' paths correlate the antennas, and whitening can undo that only for a few, given enough samples.
-        entries = antennas * math.prod(self.basis.layout)
-        whitened = antennas == 1 or (antennas <= WHITENED_ANTENNAS and 3 * entries <= settings.frame.samples)
-        return whitened and random_like(settings.frame, settings.preambles, grid_basis(settings.frame, settings.window))
 
     def _draw(self, rng: np.random.Generator, count: int) -> Array:
         settings = self.assumed.settings

@@ -1,7 +1,7 @@
 """The posterior mean for sparse groups of sparse Gaussian taps.
 
 In a group on rung j of the ladder, tap s is present with probability ρ_s, on all antennas at once, and then has
-variance a = rung_j · v_s / p in units of the noise. For a tap whose whitened energy is t, the odds of presence are
+variance a = rung_j · v_s / √p in units of the noise. For a tap whose whitened energy is t, the odds of presence are
 exp(z), with z = log(ρ / (1 − ρ)) − p log(1 + a) + t a / (1 + a).
 """
 
@@ -10,9 +10,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from receiver.arrays import Array, energy, mix_antennas
+from receiver.arrays import Array, energy
 from receiver.compiled import njit
-from receiver.denoisers.ladder import DESIGN_RUNG, LADDER, decay, rung_offsets, whitening
+from receiver.denoisers.ladder import antenna_snr, decay, design_rung, in_units, noise_units, rung_offsets
 from receiver.model import Cell, Denoised
 
 DRAWS = 50_000
@@ -41,27 +41,29 @@ class Bayes:
 
     def __call__(self, r: Array, covariance: Array, iteration: int) -> Denoised:
         frames, groups, size, antennas = r.shape
-        whiten, colour = whitening(r, covariance)
-        white = mix_antennas(r, whiten)
-        energies, tables = energy(white, 3), self._tables(LADDER, antennas)
+        units, temper = noise_units(r, covariance)
+        white = r * (1 / units)
+        energies, tables = energy(white, 3), self._tables(antenna_snr(antennas), antennas * temper)
         logs = _log_likelihoods(energies, *tables)
         gains, spreads = _gains(energies, *tables, np.exp(logs + rung_offsets(logs)))
         # In white noise of unit variance, the Jacobian of a posterior mean is the posterior covariance.
         rows = white.reshape(frames, -1, antennas)
         posterior = (rows * spreads.reshape(frames, -1, 1)).mT @ rows.conj() / (groups * size)
         posterior += gains.mean(axis=(1, 2))[:, None, None] * np.eye(antennas, dtype=f32)
-        return Denoised(r * gains[..., None], colour @ posterior @ whiten)
+        return Denoised(r * gains[..., None], in_units(posterior, units))
 
     def score(self, r: Array, tau: float) -> Array:
         """The log likelihood ratio of the design rung to the idle one."""
-        logs = _log_likelihoods(energy(r, 3) / f32(tau**2), *self._tables(LADDER[[0, DESIGN_RUNG]], r.shape[3]))
+        antennas = r.shape[3]
+        tables = self._tables(antenna_snr(antennas)[[0, design_rung(antennas)]], np.full(len(r), antennas))
+        logs = _log_likelihoods(energy(r, 3) / f32(tau**2), *tables)
         return logs[..., 1] - logs[..., 0]
 
-    def _tables(self, rungs: Array, antennas: int) -> tuple[Array, Array, Array]:
-        """(J, S): z at t = 0, and the loss 1 / (1 + a). (S,): log(1 − ρ)."""
-        a = np.outer(rungs, self.variances) / antennas
+    def _tables(self, rungs: Array, freedom: Array) -> tuple[Array, Array, Array]:
+        """(B, J, S): z at t = 0, with each frame's `freedom` for p. (J, S): the loss 1 / (1 + a). (S,): log(1 − ρ)."""
+        a = np.outer(rungs, self.variances)
         absent = np.log1p(-self.densities)
-        odds = np.log(self.densities) - absent - antennas * np.log1p(a)
+        odds = np.log(self.densities) - absent - freedom[:, None, None] * np.log1p(a)
         return odds.astype(f32), (1 / (1 + a)).astype(f32), absent.astype(f32)
 
 
@@ -69,15 +71,15 @@ class Bayes:
 def _log_likelihoods(energies: Array, odds: Array, losses: Array, absent: Array) -> Array:
     """(B, G, J): the log density of each group on each rung, which unlike a ratio to idle stays small at high SNR."""
     frames, groups, size = energies.shape
-    logs = np.full((frames, len(odds), groups), np.float64(absent.sum()))
+    logs = np.full((frames, len(losses), groups), np.float64(absent.sum()))
     total, product = np.empty(groups, np.float32), np.empty(groups, np.float32)
     for b in range(frames):
         taps = energies[b].T.copy()  # the groups make a longer inner loop
-        for j in range(len(odds)):
+        for j in range(len(losses)):
             for start in range(0, size, 100):  # a product of this many factors up to 2 fits in a float32
                 total[:], product[:] = 0, 1
                 for s in range(start, min(start + 100, size)):
-                    t, base, loss = taps[s], odds[j, s], losses[j, s]
+                    t, base, loss = taps[s], odds[b, j, s], losses[j, s]
                     for g in range(groups):
                         present = base - t[g] * loss
                         total[g] += max(present, -t[g])
@@ -97,13 +99,13 @@ def _gains(energies: Array, odds: Array, losses: Array, absent: Array, weights: 
             # Moments of the loss, one minus the gain: the variance is the same, and does not cancel at high SNR.
             t, mass = energies[b, g], f32(0)
             first[:] = second[:] = 0
-            for j in range(len(odds)):
+            for j in range(len(losses)):
                 weight = f32(weights[b, g, j])
                 if weight > NEGLIGIBLE:
                     mass += weight
                     for s in range(size):
                         loss = losses[j, s]
-                        z = odds[j, s] + t[s] * (f32(1) - loss)
+                        z = odds[b, j, s] + t[s] * (f32(1) - loss)
                         e = decay(z)
                         missing = f32(1) / (f32(1) + e)
                         if z > 0:

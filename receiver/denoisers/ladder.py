@@ -1,30 +1,53 @@
 """What lets a Bayesian denoiser do without the load, the noise level and the users' powers.
 
-In units of the noise, a group's mean energy over all antennas is one rung of a fixed ladder. The rungs' weights are
-learned from each frame. The first rung is zero, so its weight is the share of idle groups.
+In units of the noise, a group's mean energy over all antennas is one rung of a fixed ladder, times √p: that is how
+the energy that p antennas can just detect grows. The rungs' weights are learned from each frame. The first rung is
+zero, so its weight is the share of idle groups.
 """
+
+import math
 
 import numpy as np
 
-from receiver.arrays import Array, energy
+from receiver.arrays import Array, deviation, energy
 from receiver.compiled import njit
 
 LADDER = np.array([0, 4, 8, 16, 32, 64, 128, 256, 512, 2e3, 8e3, 32e3, 128e3, 512e3, 2e6, 8e6])
 DESIGN_RUNG = 5
-"""Scores assume this rung, which is about the weakest that can be detected reliably."""
+"""About the weakest that one antenna can detect reliably."""
 EM_STEPS = 20
 f32 = np.float32
 
 
-def whitening(r: Array, covariance: Array) -> tuple[Array, Array]:
-    """The (B, p, p) matrix that makes the noise of r (B, G, S, p) CN(0, I) under `mix_antennas`, and its inverse.
+def antenna_snr(antennas: int) -> Array:
+    """(J,): a group's mean energy at one antenna, on each rung."""
+    return LADDER / antennas**0.5
 
-    The noise is overstated where a group would otherwise lie above the ladder.
+
+def design_rung(antennas: int) -> int:
+    """The rung that scores assume. Many antennas average the fading out, so the weakest users matter less."""
+    return max(DESIGN_RUNG - round(math.log2(antennas) / 4), 1)
+
+
+def noise_units(r: Array, covariance: Array) -> tuple[Array, Array]:
+    """The (B, 1, 1, p) units in which r (B, G, S, p) is weighed, and each frame's temper.
+
+    Each antenna is measured in its own noise. Their correlation is not undone: the signal is white before that, and
+    a prior that took it to be white after would feed the noisiest direction. Correlated noise has only
+    ν = p²/‖correlation‖² degrees of freedom, and raising the likelihood to the power ν/p, the temper, allows for that.
+    The units hold the exponent's part of it. They are raised where a group would otherwise lie above the ladder.
     """
-    variances, axes = np.linalg.eigh(covariance)
-    floor = energy(r, 2).max(axis=1, keepdims=True) / float(LADDER[-1]) + 1e-30
-    deviations = np.sqrt(np.maximum(variances, floor))[:, None]
-    return (axes / deviations).conj().mT, axes * deviations
+    antennas, powers = r.shape[-1], deviation(covariance) ** 2
+    floor = energy(r, 2).max(axis=1, keepdims=True) / float(LADDER[-1] * antennas**0.5) + 1e-30
+    levels = np.sqrt(np.maximum(powers, floor))
+    correlation = covariance / levels[:, None] / levels[..., None]
+    temper = 1 / (1 + energy(correlation * (1 - np.eye(antennas, dtype=f32))) / antennas)
+    return (levels / np.sqrt(temper)[:, None])[:, None, None].astype(f32), temper
+
+
+def in_units(jacobian: Array, units: Array) -> Array:
+    """A (B, p, p) Jacobian in the units of r, from one in these."""
+    return jacobian * units[:, 0].mT / units[:, 0]
 
 
 def rung_offsets(logs: Array) -> Array:

@@ -6,8 +6,8 @@ weight is the share of idle groups.
 
 import numpy as np
 
-from receiver.arrays import Array, joined, mix_antennas, split
-from receiver.denoisers.ladder import DESIGN_RUNG, rung_offsets, whitening
+from receiver.arrays import Array, joined, split
+from receiver.denoisers.ladder import design_rung, in_units, noise_units, rung_offsets
 from receiver.denoisers.tree import Tree, add_moments, search
 from receiver.model import Denoised
 
@@ -22,10 +22,13 @@ class Mixture:
 
     def __call__(self, r: Array, covariance: Array, iteration: int = 0) -> Denoised:
         frames, groups, size, antennas = r.shape
-        whiten, colour = whitening(r, covariance)
-        noisy = mix_antennas(r, whiten).reshape(-1, size, antennas)
+        if antennas > 1 and frames > 1:  # each has its own temper
+            each = (self(r[[frame]], covariance[[frame]]) for frame in range(frames))
+            return Denoised(*map(np.concatenate, zip(*each, strict=True)))
+        units, temper = noise_units(r, covariance)
+        noisy = (r * (1 / units)).reshape(-1, size, antennas)
         white = _rows(noisy)
-        visits, logs = search(self._tree, white)
+        visits, logs = search(self._tree.tempered(temper[0]), white)
         offsets = rung_offsets(logs.reshape(frames, groups, -1)).reshape(logs.shape)
 
         # Moments of the noise r - x, not of x: the covariance is the same, and does not cancel at high SNR.
@@ -38,13 +41,13 @@ class Mixture:
 
         # In white noise of unit variance, the Jacobian of a posterior mean is the posterior covariance.
         posterior = (second / weights).reshape(frames, groups, antennas, antennas).sum(axis=1) - mean.mT @ mean.conj()
-        jacobian = colour @ posterior @ whiten / (groups * size)
-        return Denoised(r - mix_antennas(mean, colour).reshape(r.shape), jacobian)
+        jacobian = in_units(posterior, units) / (groups * size)
+        return Denoised(r - mean.reshape(r.shape) * units, jacobian)
 
     def score(self, r: Array, tau: float) -> Array:
         """The log likelihood ratio of the design rung to the idle one. It depends on nothing else in the frame."""
         _, logs = search(self._tree, _rows(r / tau))
-        return (logs[:, DESIGN_RUNG] - logs[:, 0]).astype(np.float32).reshape(r.shape[:2])
+        return (logs[:, design_rung(r.shape[3])] - logs[:, 0]).astype(np.float32).reshape(r.shape[:2])
 
 
 def _rows(r: Array) -> Array:

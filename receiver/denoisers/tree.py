@@ -1,6 +1,6 @@
 """Weigh groups against a tree of Gaussians, opening only the likely branches.
 
-In units of the noise, node k on rung j has covariance ``LADDER[j] * C_k / p`` on each of p antennas. Groups are
+In units of the noise, node k on rung j has covariance ``LADDER[j] * C_k / √p`` on each of p antennas. Groups are
 (n, 2p, S), each antenna's real and then imaginary part, and each Gaussian is diagonal in its own real basis.
 """
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from receiver.arrays import Array, times
 from receiver.compiled import njit
-from receiver.denoisers.ladder import DESIGN_RUNG, LADDER, decay
+from receiver.denoisers.ladder import DESIGN_RUNG, LADDER, antenna_snr, decay
 from receiver.denoisers.prior import Prior
 
 OPEN_ABOVE = 0.02  # a node with more posterior weight than this is opened
@@ -32,6 +32,8 @@ class Tree(NamedTuple):
     """(N, J): the log of the weight over the determinant."""
     families: Array
     """(N + 2,): the top nodes lie below entry 1, and node k's children from entry k + 1 up to entry k + 2."""
+    weights: Array
+    """(N, 1): their logs."""
 
     @classmethod
     def of(cls, prior: Prior, size: int, antennas: int) -> "Tree":
@@ -43,10 +45,19 @@ class Tree(NamedTuple):
         for node in np.flatnonzero(children):
             scales[families[node + 1] : families[node + 2]] = scales[node] * (1 - KEPT)
         eigenvalues, bases = np.linalg.eigh(covariances[:, :size, :size])
-        snr = np.maximum(eigenvalues, 0)[:, None] * LADDER[:, None] / antennas
-        constants = np.log(scales * weights)[:, None] - antennas * np.log1p(snr).sum(axis=2)
+        snr = np.maximum(eigenvalues, 0)[:, None] * antenna_snr(antennas).astype(f32)[:, None]
+        logs = np.log(scales * weights).astype(f32)[:, None]
+        constants = logs - antennas * np.log1p(snr).sum(axis=2)
         directions = np.ascontiguousarray(bases.mT, f32)
-        return cls(directions, (1 / (1 + snr)).astype(f32), constants.astype(f32), families)
+        return cls(directions, (1 / (1 + snr)).astype(f32), constants.astype(f32), families, logs)
+
+    def tempered(self, temper: float) -> "Tree":
+        """With its determinants raised to this power."""
+        return (
+            self
+            if temper == 1
+            else self._replace(constants=self.weights + f32(temper) * (self.constants - self.weights))
+        )
 
 
 class Visits(NamedTuple):
@@ -61,7 +72,7 @@ class Visits(NamedTuple):
 
 def search(tree: Tree, r: Array) -> tuple[Visits, Array]:
     """The visits, and each group's log likelihood (n, J) on each rung."""
-    visits = Visits(*_descend(*tree, r))
+    visits = Visits(*_descend(*tree[:4], r))
     return visits, _log_sums(visits.groups, visits.logs, len(r))
 
 

@@ -31,11 +31,13 @@ BAYES = iterative_kind(
     Iterative,
     lambda cell, options, arrays: Family(partial(Bayes, **unprefixed("taps", arrays))),
     lambda cell, learned: prefixed("taps", vars(Bayes.fit(cell))),
+    posterior=True,
 )
 MIXTURE = iterative_kind(
     Iterative,
     lambda cell, options, arrays: Family(partial(Mixture, Tree(**unprefixed("tree", arrays)))),
     _tree,
+    posterior=True,
     learn=_learn,
     slow=True,
 )

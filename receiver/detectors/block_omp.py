@@ -1,16 +1,19 @@
 """Block orthogonal matching pursuit (Eldar, Kuppinger and Bölcskei, IEEE Trans. Signal Processing, 2010)."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from pydantic import Field
 
-from receiver.activity.law import calibrated_kind
+from receiver.activity.judge import judged_kind
+from receiver.activity.law import Statistic
 from receiver.arrays import Array, energy
-from receiver.detectors.dictionary import MOST_SCORES, ChannelCovariance, Dictionary, Fit, fit_covariance, fit_frames
-from receiver.detectors.likelihood import Evidence
-from receiver.model import Detection, Operator, Watch
+from receiver.detectors.dictionary import ChannelCovariance, Dictionary, Fit, fit_covariance, solve_frames
+from receiver.detectors.evidence import Evidence, likeliest_gain, weighed
+from receiver.model import Operator, Watch
 from receiver.settings import Options
+from receiver.solvers.loop import Solution
 
 FULLEST = 0.9  # the share of the samples that the blocks may use up
 WORTHWHILE = 2.0  # nats that the next block must add to the log likelihood
@@ -32,15 +35,20 @@ class BlockOmp:
     covariance: ChannelCovariance
     cutoff: float
 
-    def detect(self, operator: Operator, y: Array, watch: Watch | None = None) -> Detection:
-        return fit_frames(operator, y, self.covariance.axes, lambda frame, a, y: self._fit(a, y))
+    @property
+    def statistic(self) -> Statistic:
+        return Statistic(partial(likeliest_gain, covariance=self.covariance))
+
+    def solve(self, operator: Operator, y: Array, watch: Watch | None = None) -> Solution:
+        return solve_frames(operator, y, self.covariance.axes, lambda frame, a, y: self._fit(a, y))
 
     def _fit(self, dictionary: Dictionary, y: Array) -> Fit:
         profile = self.covariance.variances
         variances, noise = self._pursue(dictionary, y)
         evidence = Evidence.gather(dictionary, y, variances, noise)
         best, gains = evidence.likeliest(profile)
-        return Fit(evidence.estimate(best, gains - WORTHWHILE), gains[:, 0], int(np.count_nonzero(variances[:, 0])))
+        estimate, picked = evidence.estimate(best, gains - WORTHWHILE), int(np.count_nonzero(variances[:, 0]))
+        return Fit(estimate, *weighed(dictionary, y, profile, variances, noise), picked)
 
     def _pursue(self, dictionary: Dictionary, y: Array) -> tuple[Array, float]:
         """The (G, S) variances of the blocks as each was picked, and the noise that is left."""
@@ -52,7 +60,7 @@ class BlockOmp:
             freedom = samples - span.shape[1]
             noise = max(float(energy(residual, 0)) / (y.shape[1] * freedom), 1e-10)
             r, level = dictionary.adjoint(residual * (samples / freedom)), noise * samples / freedom
-            best, gains = Evidence(r, np.full(r.shape[:2], level), level).likeliest(profile)
+            best, gains = Evidence(r, np.full(r.shape[:2], level), level, residual).likeliest(profile)
             gains[variances[:, 0] > 0] = 0
             group = gains.argmax()
             if gains[group] < WORTHWHILE or span.shape[1] + rank > FULLEST * samples:
@@ -63,10 +71,9 @@ class BlockOmp:
             span, residual = np.hstack([span, block]), residual - block @ (block.conj().T @ residual)
 
 
-BLOCK_OMP = calibrated_kind(
+BLOCK_OMP = judged_kind(
     BlockOmpOptions,
     lambda cell, options, arrays: BlockOmp(ChannelCovariance.of(arrays), options.cutoff),
     fit_covariance,
-    MOST_SCORES,
     dense=True,
 )

@@ -7,10 +7,12 @@ import numpy as np
 from pydantic import Field
 from scipy.special import expit, gammainccinv
 
-from receiver.activity.law import calibrated_kind
+from receiver.activity.judge import judged_kind
+from receiver.activity.law import Statistic
 from receiver.arrays import Array, energy
-from receiver.model import Detection, Operator, Watch
+from receiver.model import Operator, Watch
 from receiver.settings import Options
+from receiver.solvers.loop import Solution, least_noise
 
 
 class CorrelatorOptions(Options):
@@ -27,19 +29,31 @@ class Correlator:
     """Correlates with every shift in the window, adds the antennas' powers, and compares them with the floor."""
 
     options: CorrelatorOptions
+    coherent: bool
+    """Whether preambles resemble each other. Only then can users add to the received power and not to the median."""
 
-    def detect(self, operator: Operator, y: Array, watch: Watch | None = None) -> Detection:
+    @property
+    def statistic(self) -> Statistic:
+        if self.options.statistic == "peak":
+            return Statistic(lambda white: energy(white, 3).max(axis=2), jointly=False)
+        return Statistic(lambda white: energy(white, 2))
+
+    def solve(self, operator: Operator, y: Array, watch: Watch | None = None) -> Solution:
         frames, samples, antennas = y.shape
-        levels = np.sqrt(energy(y.astype(np.complex128)) / (samples * antennas))[:, None, None]
-        r = operator.adjoint((y / np.where(levels > 0, levels, 1)).astype(np.complex64))
-        powers = energy(r, 3)
-        if self.options.floor == "median":  # users on orthogonal preambles add to the received power, but not to this
-            powers /= np.maximum(np.median(powers, axis=(1, 2), keepdims=True) / gammainccinv(antennas, 0.5), 1e-10)
+        y = np.asarray(y, np.complex64)
+        r, floor = operator.adjoint(y), least_noise(y)
+        power = energy(y) / (samples * antennas) + floor[:, 0, 0]
+        powers = energy(r, 3) / power[:, None, None]
+        median = np.ones((frames, 1, 1), np.float32)
+        if self.options.floor == "median":
+            median = np.maximum(np.median(powers, axis=(1, 2), keepdims=True) / gammainccinv(antennas, 0.5), 1e-10)
         # The estimate keeps the peaks. It fades out below the level that noise reaches once a frame.
-        ceiling = gammainccinv(antennas, 1 / powers[0].size)
-        estimate = r * (expit(powers - ceiling) * levels)[..., None].astype(np.float32)
-        score = powers.max(axis=2) if self.options.statistic == "peak" else powers.sum(axis=2)
-        return Detection(estimate, score, np.ones(frames, int), np.zeros(frames, bool))
+        estimate = r * expit(powers / median - gammainccinv(antennas, 1 / powers[0].size))[..., None].astype(np.float32)
+        if self.coherent:
+            r = r / np.sqrt(np.minimum(median * (1 + 3 / powers[0].size ** 0.5), 1), dtype=np.float32)[..., None]
+        return Solution(estimate, r, y, floor, np.ones(frames, int), np.zeros(frames, bool), removed=0)
 
 
-CORRELATOR = calibrated_kind(CorrelatorOptions, lambda cell, options, arrays: Correlator(options), basis="grid")
+CORRELATOR = judged_kind(
+    CorrelatorOptions, lambda cell, options, arrays: Correlator(options, not cell.random_like), basis="grid"
+)

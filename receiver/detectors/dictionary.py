@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from receiver.arrays import Array, Arrays, energy, prefixed, unprefixed
-from receiver.model import Cell, Detection, Operator
+from receiver.model import Cell, Operator
+from receiver.solvers.loop import Solution, least_noise
 
 DRAWS = 20_000
-MOST_SCORES = 20_000
-"""The most idle scores that a detector with a matrix factorisation in each frame is calibrated on."""
 
 
 class ChannelCovariance(NamedTuple):
@@ -66,28 +65,33 @@ class Fit(NamedTuple):
 
     estimate: Array
     """(G, S, p), along the dictionary's axes."""
-    score: Array
-    """(G,)."""
+    r: Array
+    """(G, S, p), along them too: the evidence for each coefficient."""
+    z: Array
+    """(L, p): the residual behind r."""
+    removed: Array
+    """(G,) booleans: the groups that z no longer holds."""
     iterations: int
 
 
-def fit_frames(
+def solve_frames(
     operator: Operator, y: Array, axes: Array | None, fit: Callable[[int, Dictionary, Array], Fit]
-) -> Detection:
+) -> Solution:
     """Call `fit(frame, dictionary, samples)` with each frame's samples scaled to unit power. Silence gives zeros."""
     frames, samples, antennas = y.shape
-    _, groups, size = operator.shape
-    estimate = np.zeros((frames, groups, size, antennas), np.complex64)
-    score, iterations = np.zeros((frames, groups)), np.zeros(frames, int)
+    x = np.zeros((frames, *operator.shape[1:], antennas), np.complex64)
+    r, z, iterations = np.zeros_like(x), np.zeros(y.shape, np.complex64), np.zeros(frames, int)
+    removed = np.zeros((frames, operator.shape[1], 1, 1), np.float32)
     levels = np.sqrt(energy(y.astype(np.complex128)) / (samples * antennas))
     dictionary = None
     for frame in np.flatnonzero(levels).tolist():
         if dictionary is None or not operator.shared:
             own = operator.take(np.array([frame]))
             dictionary = Dictionary(own, own.dense(0).reshape(operator.shape), axes)
-        x, score[frame], iterations[frame] = fit(frame, dictionary, (y[frame] / levels[frame]).astype(np.complex64))
-        estimate[frame] = levels[frame] * (x if axes is None else axes @ x)
-    return Detection(estimate, score, iterations, np.zeros(frames, bool))
+        found = fit(frame, dictionary, (y[frame] / levels[frame]).astype(np.complex64))
+        x[frame], r[frame] = (levels[frame] * (part if axes is None else axes @ part) for part in found[:2])
+        z[frame], removed[frame, :, 0, 0], iterations[frame] = levels[frame] * found.z, *found[3:]
+    return Solution(x, r, z, least_noise(y), iterations, np.zeros(frames, bool), removed=removed)
 
 
 def dense_bytes(samples: int, groups: int, size: int, antennas: int) -> int:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from receiver.arrays import Array, Arrays, energy
-from receiver.detectors.dictionary import DRAWS, ChannelCovariance, Dictionary, Fit, fit_covariance, fit_frames
+from receiver.detectors.dictionary import DRAWS, ChannelCovariance, Dictionary, Fit, fit_covariance, solve_frames
 from receiver.detectors.lmmse import lmmse
 from receiver.errors import InputError
 from receiver.model import Cell, Detection, Kind, Operator, Prepared, Watch
@@ -40,9 +40,10 @@ class Oracle:
             noise = self.noise_power + active[frame].sum() * self.leakage / len(scaled)
             estimate = np.zeros((*used.shape, scaled.shape[1]), np.complex64)
             estimate[used] = lmmse(dictionary.columns(used), variances[used], noise, scaled).mean
-            return Fit(estimate, CERTAIN * active[frame], 1)
+            return Fit(estimate, estimate, scaled, active[frame], 1)
 
-        return fit_frames(operator, y, self.covariance.axes, fit)
+        solution = solve_frames(operator, y, self.covariance.axes, fit)
+        return Detection(solution.x, CERTAIN * active, solution.iterations, solution.diverged)
 
 
 def _fit(cell: Cell, options: Options, false_alarm: float, learned: Arrays) -> Arrays:

@@ -22,7 +22,7 @@ class Refit:
     def fit(cell: Cell) -> Arrays:
         """Sparse channels want a variance a coefficient, and dense ones a power a user. Frames of the cell decide."""
         arrays, batch = fit_covariance(cell), cell.frames(np.random.default_rng(1))
-        estimates = (each.detect_among(batch.operator, batch.y, batch.active).estimate for each in _estimators(arrays))
+        estimates = (each.solve_among(batch.operator, batch.y, batch.active).x for each in _estimators(arrays))
         return arrays | {"estimator": np.array(np.argmin([energy(x - batch.x, 0) for x in estimates]))}
 
     @classmethod
@@ -30,8 +30,8 @@ class Refit:
         return cls(_estimators(arrays)[arrays["estimator"]], false_alarm)
 
     def __call__(self, operator: Operator, y: Array, detection: Detection) -> Detection:
-        second = self.estimator.detect_among(operator, y, detection.detected(self.false_alarm))
-        return replace(detection, estimate=second.estimate)
+        second = self.estimator.solve_among(operator, y, detection.detected(self.false_alarm))
+        return replace(detection, estimate=second.x)
 
 
 def _estimators(arrays: Arrays) -> list[MaximumLikelihood]:

@@ -32,6 +32,10 @@ class Draws:
     x: Array
     noise: Array
     used: int
+    axes: Array
+    """(p, p): the eigenvectors of the signal's covariance across antennas."""
+    alike: Array
+    """(p, p) booleans: the axes whose powers differ by no more than chance."""
 
     @classmethod
     def of(cls, cell: Cell, separable: bool, entries: int, seed: int = 0) -> "Draws":
@@ -50,7 +54,7 @@ class Draws:
         for index, part in enumerate((taps, in_use & ~taps, ~in_use)):
             noise[part] = _even_noise(int(part.sum()), seed, index)
         noise[taps] *= np.sign(x[taps])  # the same law, and now even in its angle to the signal too
-        return cls(cell, x, noise, used)
+        return cls(cell, x, noise, used, *_signal_axes(cell, rng))
 
     def errors(self, estimate: Array) -> tuple[Array, Array]:
         """The mean of Σ_rows e eᴴ, (p, p), over the groups in use and over the idle ones."""
@@ -62,9 +66,14 @@ class Draws:
     def error(self, estimate: Array) -> Array:
         """A frame's Σ_rows e eᴴ, counting what the coefficients cannot represent."""
         cell, (used, idle) = self.cell, self.errors(estimate)
-        return (
+        error = (
             cell.load * (used + cell.leakage / cell.antennas * np.eye(cell.antennas)) + (cell.groups - cell.load) * idle
         )
+        if cell.antennas == 1:
+            return error
+        # A few hundred draws cannot fill a p×p matrix. The error has the signal's axes, and is even where that is.
+        powers = np.vecdot(self.axes.T, (error @ self.axes).T).real
+        return (self.axes * (self.alike @ powers / self.alike.sum(axis=1))) @ self.axes.conj().T
 
     def observe(self, covariance: Array) -> Array:
         """x plus noise of this (p, p) covariance."""
@@ -76,6 +85,15 @@ class Draws:
         covariances = np.repeat(covariance[None].astype(np.complex64), len(self.x), axis=0)
         r = self.observe(covariance)
         return scattered(lambda r: denoiser(r, covariances, iteration).estimate, r, denoiser.separable)
+
+
+def _signal_axes(cell: Cell, rng: np.random.Generator) -> tuple[Array, Array]:
+    if cell.antennas == 1:
+        return np.ones((1, 1)), np.ones((1, 1), bool)
+    count = min(40 * cell.antennas, 2**23 // (cell.size * cell.antennas) + 1)
+    powers, axes = np.linalg.eigh(covariance(cell.draw(rng, count).reshape(1, -1, cell.antennas))[0])
+    chance = (1 + (cell.antennas / count) ** 0.5) ** 4
+    return axes, (powers[:, None] <= chance * np.abs(powers)) & (powers <= chance * np.abs(powers)[:, None])
 
 
 def scattered(function: Callable[[Array], Array], r: Array, separable: bool, seed: int = 0) -> Array:

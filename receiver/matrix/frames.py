@@ -32,7 +32,16 @@ class MatrixFrames:
     def cell(self) -> Cell:
         samples, groups, size = self.operator.shape
         known = self.antennas, self.load, 1 / DESIGN_SNR, self.draw, self.channels, self.frames
-        return Cell(samples, groups, (size,), *known, real=self.real)
+        return Cell(
+            samples,
+            groups,
+            (size,),
+            *known,
+            real=self.real,
+            random_like=False,
+            shared=True,
+            operator=lambda: self.operator,
+        )
 
     def normal(self, rng: np.random.Generator, *shape: int) -> Array:
         return rng.standard_normal(shape).astype(np.complex64) if self.real else complex_normal(rng, *shape)

@@ -9,7 +9,7 @@ from scipy.sparse.linalg import LinearOperator
 from receiver.arrays import Array
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ScipyOperator:
     matrix: LinearOperator
     """(L, G·S), real or complex."""

@@ -1,12 +1,11 @@
 """Prepare a detector for a matrix alone, with no word on the load, the noise or how sparse a group is."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from receiver.activity.law import Calibrated
 from receiver.arrays import Array, energy
 from receiver.detectors.iterative import IterativeDetector
 from receiver.detectors.lasso import ALPHA_RANGES
@@ -34,7 +33,8 @@ class LeastResidual:
 
     def detect(self, operator: Operator, y: Array, watch: Watch | None = None) -> Detection:
         def residual(candidate: Any) -> float:
-            solution = solve(amp, operator, y, candidate.raw.denoiser, candidate.raw.options.iterations, 1e-3)
+            inside: Any = _amp_inside(candidate)
+            solution = solve(amp, operator, y, inside.denoiser, inside.options.iterations, 1e-3)
             return math.inf if solution.diverged.any() else float(energy(solution.z, 0))
 
         return min(self.candidates, key=residual).detect(operator, y, watch)
@@ -75,12 +75,14 @@ def _prepare(kind: Kind, options: Options, frames: MatrixFrames, false_alarm: fl
         detector = attempt(cell, **{name: factor * first.parameters[name] for name in tuned}).detector
         if _quiet_on_noise(detector, frames):
             return detector
-    return attempt(replace(cell, random_like=False)).detector
+    return first.detector
 
 
-def _amp_inside(detector: Detector) -> IterativeDetector | None:
-    raw = detector.raw if isinstance(detector, Calibrated) else None
-    return raw if isinstance(raw, IterativeDetector) and raw.options.follows_evolution else None
+def _amp_inside(detector: Any) -> IterativeDetector | None:
+    while hasattr(detector, "detector"):
+        detector = detector.detector
+    estimator = getattr(detector, "estimator", None)
+    return estimator if isinstance(estimator, IterativeDetector) else None
 
 
 def _quiet_on_noise(detector: Detector, frames: MatrixFrames) -> bool:

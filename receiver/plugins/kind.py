@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import ConfigDict
 
-from receiver.activity.law import calibrated_kind
+from receiver.activity.calibration import calibrated_kind
 from receiver.arrays import Arrays
 from receiver.detectors.iterative import Family, Iterative, iterative_kind
 from receiver.model import Cell, Kind, Prepared

@@ -69,6 +69,16 @@ class Solution:
     floor: Array
     iterations: Array
     diverged: Array
+    echo: Array | float = 0.0
+    """(B, 1, 1, 1): how much of a group's own estimate comes back in its r, as noise, times L."""
+    removed: Array | float = 1.0
+    """(B, G, 1, 1): the share of each group's x that z no longer holds."""
+
+
+def least_noise(y: Array) -> Array:
+    """(B, p, p): the covariance of y's rounding."""
+    power = PRECISION * energy(y) / y[0].size + 1e-30
+    return power[:, None, None] * np.eye(y.shape[2], dtype=np.float32)
 
 
 def solve(
@@ -88,8 +98,7 @@ def solve(
     """
     frames, samples, antennas = y.shape
     y = np.asarray(y, np.complex64)
-    least_noise = PRECISION * energy(y) / (samples * antennas) + 1e-30
-    floor = least_noise[:, None, None] * np.eye(antennas, dtype=np.float32)
+    floor = least_noise(y)
     start = np.zeros((frames, *operator.shape[1:], antennas), np.complex64)
     x, r, z = np.zeros_like(start), np.zeros_like(start), np.zeros_like(y)
     solution = Solution(x, r, z, floor, np.zeros(frames, int), np.zeros(frames, bool))
@@ -98,7 +107,7 @@ def solve(
     waiting = [_Run(0, operator, State(y, floor, start, start, y), np.arange(frames), start, least)]
     while waiting:
         first, operator, state, running, earlier, least = waiting.pop()
-        rounding = samples * antennas * least_noise[running]
+        rounding = samples * antennas * floor[running, 0, 0]
         for iteration in range(first, iterations):
             state = solver(operator, denoiser, state, iteration)
             if watch:

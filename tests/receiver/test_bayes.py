@@ -8,7 +8,7 @@ from receiver import prepare
 from receiver.arrays import complex_normal, energy
 from receiver.denoisers import bayes
 from receiver.denoisers.bayes import Bayes
-from receiver.denoisers.ladder import DESIGN_RUNG, LADDER, rung_offsets, whitening
+from receiver.denoisers.ladder import DESIGN_RUNG, LADDER, noise_units, rung_offsets
 
 PRIOR = Bayes(np.array([0.1, 0.5, 0.9]), np.array([2.0, 1.0, 0.3]))
 NOISE = np.array([[[1, 0.3 + 0.4j], [0.3 - 0.4j, 2]]], np.complex64)
@@ -25,13 +25,14 @@ def equal_rungs(monkeypatch):
     monkeypatch.setattr(bayes, "rung_offsets", lambda logs: -np.logaddexp.reduce(logs, axis=2, keepdims=True))
 
 
-def enumerate_supports(r, rung):
-    """For each of the 2³ supports, each group's log density and each tap's Wiener gain."""
-    energies = np.einsum("gsa,ab,gsb->gs", r[0].conj(), np.linalg.inv(NOISE[0].astype(complex)), r[0]).real
+def enumerate_supports(r, rung, noise=NOISE[0]):
+    """For each of the 2³ supports, each group's tempered log density and each tap's Wiener gain."""
+    powers = noise.diagonal().real
+    energies, temper = np.abs(r[0]) ** 2 @ (1 / powers), 1 / (1 + abs(noise[0, 1]) ** 2 / powers.prod())
     for support in itertools.product([0, 1], repeat=3):
-        snr = rung * PRIOR.variances * support / 2
+        snr = rung * PRIOR.variances * support / 2**0.5
         chance = np.where(support, PRIOR.densities, 1 - PRIOR.densities).prod()
-        yield np.log(chance) - (energies / (1 + snr) + 2 * np.log1p(snr)).sum(axis=1), snr / (1 + snr)
+        yield np.log(chance) - temper * (energies / (1 + snr) + 2 * np.log1p(snr)).sum(axis=1), snr / (1 + snr)
 
 
 def test_estimate_is_the_sum_over_every_support_and_rung(r, equal_rungs):
@@ -41,9 +42,11 @@ def test_estimate_is_the_sum_over_every_support_and_rung(r, equal_rungs):
 
 
 def test_score_is_the_likelihood_ratio(r):
-    idle, used = (np.logaddexp.reduce([log for log, _ in enumerate_supports(r, LADDER[j])]) for j in (0, DESIGN_RUNG))
-    white = np.linalg.solve(np.linalg.cholesky(NOISE[0]), r[..., None])[..., 0]
-    np.testing.assert_allclose(PRIOR.score(0.1 * white, 0.1)[0], used - idle, rtol=1e-4, atol=1e-3)
+    idle, used = (
+        np.logaddexp.reduce([log for log, _ in terms])
+        for terms in (enumerate_supports(r, LADDER[j], np.eye(2)) for j in (0, DESIGN_RUNG))
+    )
+    np.testing.assert_allclose(PRIOR.score(0.1 * r, 0.1)[0], used - idle, rtol=1e-4, atol=1e-3)
 
 
 def test_jacobian_matches_finite_differences(r, equal_rungs):
@@ -82,10 +85,9 @@ def test_ladder_learns_the_load_and_the_power(rng):
     np.testing.assert_allclose([weights[:2].sum(), weights[3:6].sum(), weights[9]], [0.7, 0.2, 0.1], atol=0.03)
 
 
-def test_whitening_whitens(r):
-    whiten, colour = whitening(r, NOISE)
-    np.testing.assert_allclose((whiten @ NOISE @ whiten.conj().mT)[0], np.eye(2), atol=1e-5)
-    np.testing.assert_allclose((colour @ whiten)[0], np.eye(2), atol=1e-5)
+def test_copies_of_one_antenna_count_as_one():
+    _, temper = noise_units(np.ones((1, 2, 3, 8), np.complex64), np.ones((1, 8, 8), np.complex64))
+    assert temper == pytest.approx(1 / 8)
 
 
 @pytest.mark.parametrize(("snr_db", "users", "nmse_db"), [(-10, 40, -10.7), (0, 80, -21.4)])

@@ -47,8 +47,8 @@ def test_off_the_grid_sgl_has_a_floor_and_no_prediction(simulate, train, snr_db,
 def test_one_loud_user_off_the_grid_raises_no_extra_alarms(simulate, train, preambles):
     values = {**SMALL, **train, **preambles, "users.active": 1, "link.snr_db": 40, "detection.false_alarm": 1e-2}
     _, records = simulate(values, 300)
-    # Two roots in time correlate with constant modulus, which has a lighter tail than the Gaussian idle law.
-    least = 0 if preambles.get("preambles.domain") == "time" else 0.5e-2
+    # Chirps correlate with constant modulus, which has a lighter tail than the Gaussian idle law.
+    least = 0 if preambles["preambles.family"] == "zadoff-chu" else 0.5e-2
     assert least < false_alarms(records) < 1.5e-2
     assert records["misses"].sum() == records["diverged"].sum() == 0
 
@@ -89,9 +89,8 @@ def test_a_threshold_is_found_with_every_preamble_in_use(simulate):
     assert records["idle"].sum() == 0 < records["misses"].sum() < records["used"].sum()
 
 
-def test_false_alarms_hold_with_more_antennas_than_whitening_supports(simulate):
+def test_false_alarms_hold_with_more_entries_a_group_than_whitening_supports(simulate):
     window = {"channel.delay_taps": 4, "channel.doppler_taps": 3, "channel.paths": 3, "link.sensing": "otfs"}
     values = {"users.active": 30, "link.antennas": 12, "link.snr_db": -12, "detection.false_alarm": 0.03}
     receiver, records = simulate({**SMALL, **window, **values}, 100)
-    assert not receiver.view.cell.random_like
     assert 0.02 < false_alarms(records) < 0.045

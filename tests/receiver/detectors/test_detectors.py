@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.special import gammaincc
 
 from receiver import prepare
 from receiver.arrays import complex_normal, energy
@@ -15,12 +16,12 @@ SMALL = {"samples": 96, "groups": 32, "size": 6, "paths": 2, "users": 3}
 every = pytest.mark.parametrize("kind", ["correlator", "block-omp", "covariance-ml", "sbl"])
 
 
-def raw(kind, cell, **options):
-    return prepare(kind, options, cell, 0.5).detector.raw
+def ready(kind, cell, **options):
+    return prepare(kind, options, cell, 0.5).detector
 
 
 @every
-def test_calibration_holds_on_other_frames(sparse_cell, rng, kind):
+def test_false_alarms_meet_their_target(sparse_cell, rng, kind):
     cell = sparse_cell(**SMALL, antennas=2)
     batch = cell.frames(rng, 150)
     detector = prepare(kind, {}, cell, 0.03).detector
@@ -33,7 +34,7 @@ def test_calibration_holds_on_other_frames(sparse_cell, rng, kind):
 @pytest.mark.parametrize("scale", [2.0**-70, 2.0**70])
 def test_the_scale_of_the_samples_does_not_matter(sparse_cell, rng, kind, scale):
     cell = sparse_cell(**SMALL)
-    batch, detector = cell.frames(rng), raw(kind, cell)
+    batch, detector = cell.frames(rng), ready(kind, cell)
     plain, scaled = (detector.detect(batch.operator, batch.y * factor) for factor in (1, scale))
     np.testing.assert_allclose(scaled.score, plain.score, rtol=1e-2, atol=1e-2)
     np.testing.assert_allclose(scaled.estimate / scale, plain.estimate, atol=1e-3)
@@ -44,9 +45,9 @@ def test_silence_and_a_zero_group_score_nothing(sparse_cell, rng, kind):
     matrix = complex_normal(rng, 96, 32 * 6) / 96**0.5
     matrix[:, :6] = 0
     y = np.stack([np.zeros((96, 1), np.complex64), matrix[:, 6:7]])
-    found = raw(kind, sparse_cell(**SMALL)).detect(DenseOperator(matrix, 6), y)
+    found = ready(kind, sparse_cell(**SMALL)).detect(DenseOperator(matrix, 6), y)
     assert not found.score[0].any() and not found.estimate[0].any()
-    assert found.score[1, 0] == 0 and found.score[1].argmax() == 1
+    assert found.score[1, 0] < 0.01 and found.score[1].argmax() == 1
 
 
 @pytest.mark.parametrize("kind", ["block-omp", "covariance-ml", "sbl"])
@@ -54,7 +55,7 @@ def test_silence_and_a_zero_group_score_nothing(sparse_cell, rng, kind):
 def test_recovery_is_exact_without_noise(sparse_cell, rng, kind, antennas):
     cell = sparse_cell(**SMALL, antennas=antennas, snr_db=np.inf)
     batch = cell.frames(rng)
-    found = raw(kind, cell).detect(batch.operator, batch.y)
+    found = ready(kind, cell).detect(batch.operator, batch.y)
     assert energy(found.estimate - batch.x, 0) < 1e-6 * energy(batch.x, 0)
     assert found.score[batch.active].min() > found.score[~batch.active].max()
 
@@ -64,7 +65,7 @@ def test_nearly_parallel_columns_give_bounded_estimates(sparse_cell, rng, kind):
     matrix = rng.random((96, 32 * 6))
     matrix /= np.linalg.norm(matrix, axis=0)
     y = (matrix[:, [0, 50]].sum(axis=1, keepdims=True) + 0.01 * complex_normal(rng, 1, 96, 1)).astype(np.complex64)
-    found = raw(kind, sparse_cell(**SMALL)).detect(DenseOperator(matrix, 6), y)
+    found = ready(kind, sparse_cell(**SMALL)).detect(DenseOperator(matrix, 6), y)
     assert np.isfinite(found.score).all() and np.abs(found.estimate).max() < 3
 
 
@@ -73,7 +74,7 @@ def test_memory_stays_within_its_bound(sparse_cell, rng, kind):
     cell = sparse_cell(samples=128, groups=64, size=8, paths=8, users=64, snr_db=60, antennas=2)
     batch, detector = (
         cell.frames(rng, 1),
-        raw(kind, replace(cell, frames=sparse_cell(128, 64, 8, 2, antennas=2).frames)),
+        ready(kind, replace(cell, frames=sparse_cell(128, 64, 8, 2, antennas=2).frames)),
     )
     operator = DenseOperator(batch.operator.dense(0), 8)
     tracemalloc.start()
@@ -83,12 +84,12 @@ def test_memory_stays_within_its_bound(sparse_cell, rng, kind):
     assert peak < dense_bytes(128, 64, 8, 2)
 
 
-def test_the_correlator_scores_its_peak_or_its_energy_over_the_floor(sparse_cell):
-    operator, cell = DenseOperator(np.eye(6), 2), sparse_cell(**SMALL)
-    y = np.array([3 + 4j, 2, 1, 1j, -1, 1], np.complex64).reshape(1, 6, 1)
-
-    def score(**options):
-        return raw("correlator", cell, **options).detect(operator, y).score[0]
-
-    np.testing.assert_allclose(score(), np.array([25, 1, 1]) * np.log(2), rtol=1e-5)
-    np.testing.assert_allclose(score(statistic="energy", floor="power"), np.array([29, 2, 2]) / 5.5, rtol=1e-5)
+@pytest.mark.parametrize("statistic", ["peak", "energy"])
+def test_the_correlators_score_is_the_tail_of_a_gamma_law(sparse_cell, rng, statistic):
+    """Over the received power, a bin of noise is Exp(1). The peak is the greatest of six, and the energy their sum."""
+    cell = sparse_cell(**SMALL)
+    operator, y = DenseOperator(complex_normal(rng, 96, 32 * 6) / 96**0.5, 6), complex_normal(rng, 4, 96, 1)
+    powers = energy(operator.adjoint(y), 3) / energy(y)[:, None, None] * 96
+    tail = 1 - (1 - np.exp(-powers.max(axis=2))) ** 6 if statistic == "peak" else gammaincc(6, powers.sum(axis=2))
+    found = prepare("correlator", {"statistic": statistic}, cell, 1e-3).detector.detect(operator, y)
+    np.testing.assert_allclose(found.score, -np.log10(tail), atol=0.06)

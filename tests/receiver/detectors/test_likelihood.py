@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
+from receiver import prepare
 from receiver.arrays import complex_normal, energy
-from receiver.detectors.dictionary import ChannelCovariance, fit_covariance
+from receiver.detectors.dictionary import ChannelCovariance
 from receiver.detectors.likelihood import LikelihoodOptions, MaximumLikelihood
 from receiver.operators.dense import DenseOperator
 
@@ -33,18 +34,16 @@ def test_it_finds_what_a_general_optimiser_does(rng, tied):
 
     options = LikelihoodOptions(penalty=0.0, tolerance=0.0, iterations=40)
     detector = MaximumLikelihood(ChannelCovariance(profile, axes) if tied else None, options)
-    found = detector.detect(DenseOperator(a, size), y[None].astype(np.complex64))
+    found = detector.solve(DenseOperator(a, size), y[None].astype(np.complex64))
     assert found.iterations == 40
-    assert energy(found.estimate.reshape(-1, antennas) - expected, 0) < 1e-3 * energy(expected, 0)
+    assert energy(found.x.reshape(-1, antennas) - expected, 0) < 1e-3 * energy(expected, 0)
 
 
 def test_many_antennas_find_more_users_than_samples(sparse_cell, rng):
     """The covariance method's known strength. The reference is one power at a time, told the noise."""
     cell = sparse_cell(samples=40, groups=200, size=1, paths=1, users=60, antennas=48)
     batch = cell.frames(rng, 3)
-    found = MaximumLikelihood(ChannelCovariance.of(fit_covariance(cell)), LikelihoodOptions()).detect(
-        batch.operator, batch.y
-    )
+    found = prepare("covariance-ml", {}, cell, 1e-3).detector.detect(batch.operator, batch.y)
 
     def coordinate_descent(frame):
         columns, y = batch.operator.dense(frame).T.astype(complex), batch.y[frame]

@@ -1,0 +1,115 @@
+"""A false-alarm rate for a detector that gives only scores, on a scale of its own.
+
+Their law is measured on frames of the cell. It holds for frames like those; any other gets the exact test too.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from receiver.activity.ghosts import GhostTest
+from receiver.activity.judge import cleaned, ghost_test, survey
+from receiver.activity.law import IdleLaw, Statistic
+from receiver.arrays import Array, Arrays, energy, prefixed, unprefixed
+from receiver.detectors.dictionary import ChannelCovariance, fit_covariance
+from receiver.detectors.evidence import likeliest_gain
+from receiver.errors import InputError
+from receiver.model import Cell, Detection, Detector, Kind, Operator, Prepared, Watch
+from receiver.settings import Options
+from receiver.solvers.loop import Solution
+
+ALARMS = 60
+FEWEST_FRAMES, MOST_FRAMES = 20, 2000
+"""Calibration stops once it expects `ALARMS` false alarms, within these. Rarer ones rest on the fitted tail."""
+
+
+def _marks(operator: Operator, y: Array, estimate: Array, score: Array) -> Array:
+    """(B, 4): what tells one kind of frame from another: power, misfit, unevenness and number of users."""
+    power, spectra = energy(y) + 1e-30, energy(np.fft.fft(y, axis=1, norm="ortho"), 2)
+    misfit = energy(y - operator.forward(estimate)) / power
+    unevenness = sum(energy(part / power[:, None]) * part.shape[1] for part in (spectra, energy(y, 2), energy(y.mT, 2)))
+    return np.log(np.stack([power, misfit + 1e-9, unevenness + 1e-9, 3 + (score > 2).sum(axis=1)], axis=1))
+
+
+@dataclass(frozen=True)
+class Calibrated:
+    raw: Detector
+    law: IdleLaw
+    usual: Array
+    """(2, 4): the least and the greatest marks of a frame for which the law holds."""
+    ghosts: GhostTest
+
+    def detect(self, operator: Operator, y: Array, watch: Watch | None = None) -> Detection:
+        found = self.raw.detect(operator, y, watch)
+        score = np.where((found.diverged | ~y.any(axis=(1, 2)))[:, None], np.float32(0), self.law(found.score))
+        marks = _marks(operator, y, found.estimate, score)
+        unusual = ((marks < self.usual[0]) | (marks > self.usual[1])).any(axis=1, keepdims=True)
+        if unusual.any():
+            blank = np.zeros_like(found.estimate)
+            unsolved = Solution(blank, blank, y, np.empty(0), found.iterations, found.diverged)
+            score = np.where(unusual, self.ghosts(operator, y, unsolved, blank, score * unusual).score, score)
+        return Detection(found.estimate, score, found.iterations, found.diverged)
+
+
+def _any_channel(covariance: ChannelCovariance) -> Statistic:
+    """The likelihood ratio of a user who has either one path or the usual spread of them."""
+
+    def score(white: Array) -> Array:
+        (size, antennas), spread = white.shape[2:], likeliest_gain(white, covariance)
+        peak = np.maximum(energy(white, 3).max(axis=2) / antennas, 1)
+        return np.logaddexp(spread, antennas * (peak - 1 - np.log(peak)) - np.log(size))
+
+    return Statistic(score)
+
+
+def calibrate(raw: Detector, cell: Cell, false_alarm: float, any_power: bool = False) -> Arrays:
+    """`any_power` says that the scores do not depend on the scale of the samples."""
+    rng = np.random.default_rng(0xCA11B)
+    idle, seen, count, frames = [], [], 0, 0
+    while (count < ALARMS / false_alarm or frames < FEWEST_FRAMES) and frames < MOST_FRAMES:
+        batch = cell.frames(rng)
+        found = raw.detect(batch.operator, batch.y)
+        idle.append(found.score[~batch.active & ~found.diverged[:, None]])
+        seen.append((_marks(batch.operator, batch.y, found.estimate, found.score), found.score))
+        count, frames = count + len(idle[-1]), frames + len(batch.y)
+        if not count and frames >= 50:
+            raise InputError(
+                f"no threshold can be calibrated: {frames} frames of {cell.groups} preambles left none idle, "
+                "or diverged; use fewer users, more preambles or a steadier detector"
+            )
+    law, (marks, scores) = IdleLaw.fit(np.concatenate(idle)), map(np.concatenate, zip(*seen, strict=True))
+    marks[:, -1] = np.log(3 + (law(scores) > 2).sum(axis=1))
+    # Frames whose marks are normal leave this range about once in a thousand.
+    usual = marks.mean(axis=0) + np.array([[-4], [4]]) * (marks.std(axis=0) + 0.01)
+    if any_power:
+        usual[:, 0] = -np.inf, np.inf
+    arrays = survey(cell, narrow=False) | fit_covariance(cell)
+    exact = IdleLaw.of_noise(_any_channel(ChannelCovariance.of(arrays)), cell, false_alarm)
+    return arrays | prefixed("law", vars(law)) | prefixed("exact", vars(exact)) | {"usual": usual}
+
+
+def calibrated(raw: Detector, cell: Cell, false_alarm: float, arrays: Arrays) -> Detector:
+    """`arrays` are what `calibrate` gave."""
+    law, exact = (IdleLaw(**unprefixed(name, arrays)) for name in ("law", "exact"))
+    ghosts = ghost_test(_any_channel(ChannelCovariance.of(arrays)), exact, cell, false_alarm, arrays)
+    return cleaned(Calibrated(raw, law, arrays["usual"], ghosts), arrays)
+
+
+def calibrated_kind(
+    options: type[Options],
+    make: Callable[[Cell, Any, Arrays], Detector],
+    fit: Callable[[Cell], Arrays] = lambda cell: {},
+    **traits: Any,
+) -> Kind:
+    """The kind of such a detector, which `make` builds from the arrays that `fit` gives."""
+
+    def fit_all(cell: Cell, settings: Any, false_alarm: float, learned: Arrays) -> Arrays:
+        own = fit(cell)
+        return own | calibrate(make(cell, settings, own), cell, false_alarm)
+
+    def build(cell: Cell, settings: Any, false_alarm: float, arrays: Arrays) -> Prepared:
+        return Prepared(calibrated(make(cell, settings, arrays), cell, false_alarm, arrays))
+
+    return Kind(options, fit_all, build, **traits)

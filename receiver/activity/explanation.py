@@ -1,0 +1,154 @@
+"""Explain a frame exactly, as a few groups with Gaussian channels in white noise.
+
+y = Σ_g B_g x_g + w, with B_g a group's complete columns and x_g ~ CN(0, γ_g I). Groups join while they add to the
+likelihood, and γ and the noise follow MacKay's updates. No step assumes that the groups are unlike each other.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from receiver.arrays import Array, energy
+from receiver.detectors.lmmse import inverse_factor
+from receiver.model import Operator
+
+JOINS = 4.0
+"""Nats that a group must add. One that adds fewer is too weak to leave a ghost."""
+FAINT = 0.02
+"""A direction of a channel that is this far under the noise is left to the noise."""
+HIGHEST_SNR = 1e7
+"""The noise is taken to be no further under a user, since complete columns are complete to about 70 dB."""
+SINGLE_PRECISION_SNR = 3e3
+MOST_COLUMNS, ROUNDS = 1024, 12
+_STEPS = 1.4 ** np.arange(-4, 60)
+
+
+class Explanation(NamedTuple):
+    """P = I − filters · columnsᴴ is σ² Σ⁻¹: it takes from a vector what the members can explain."""
+
+    members: dict[int, slice]
+    """Each group's place among the columns."""
+    columns: Array
+    """(L, m), each scaled by its standard deviation over the noise's."""
+    filters: Array
+    """(L, m): P columns."""
+    explained: Array
+    """(m,): the degrees of freedom that each column takes."""
+
+    def remainder(self, vectors: Array, without: int | None = None) -> Array:
+        """P vectors, for (L, n). `without` is a group that is left out of the explanation."""
+        left = vectors - self.filters @ (vectors.conj().T @ self.columns).conj().T
+        if without not in self.members:
+            return left
+        columns, filters = self.columns[:, self.members[without]], self.filters[:, self.members[without]]
+        uncertainty = np.eye(columns.shape[1]) - columns.conj().T @ filters
+        return left + filters @ np.linalg.solve(uncertainty, filters.conj().T @ vectors)
+
+    def adds(self, y: Array, member: int, residual: Array) -> float:
+        """The log likelihood that a member adds to the others."""
+        columns, filters = self.columns[:, self.members[member]], self.filters[:, self.members[member]]
+        uncertainty, mean = np.eye(columns.shape[1]) - columns.conj().T @ filters, filters.conj().T @ y
+        noise = energy(residual, 0) / (y.shape[1] * self.freedom) + 1e-30
+        fit = np.vdot(mean, np.linalg.solve(uncertainty, mean)).real / noise
+        return float(fit + y.shape[1] * np.linalg.slogdet(uncertainty)[1])
+
+    @property
+    def freedom(self) -> float:
+        """What is left of the L."""
+        return max(len(self.columns) - self.explained.sum(), 1e-3)
+
+    @classmethod
+    def of(cls, blocks: dict[int, Array], samples: int) -> "Explanation":
+        ends = np.cumsum([0, *(block.shape[1] for block in blocks.values())]).tolist()
+        b = np.hstack([np.empty((samples, 0), np.complex64), *blocks.values()])
+        b = b.astype(np.complex64 if energy(b.T).max(initial=0) < SINGLE_PRECISION_SNR else complex, order="F")
+        filters = b
+        if ends[-1]:
+            root = inverse_factor(b, rows=ends[-1] > samples)
+            filters = (b.T @ (root.T @ root.conj()) if ends[-1] > samples else (root.T @ root.conj()) @ b.T).T
+        return cls(
+            {group: slice(*ends[n : n + 2]) for n, group in enumerate(blocks)},
+            b,
+            filters,
+            np.vecdot(b.T, filters.T).real,
+        )
+
+
+def explain(operator: Operator, y: Array, complete: Callable[[int], Array]) -> tuple[Explanation, dict[int, Array]]:
+    """For one frame y (L, p). It also gives the posterior mean of each member's leading gains."""
+    samples, antennas = y.shape
+    snrs: dict[int, float] = {}  # γ/σ²
+    noise, before = float(energy(y, 0)) / y.size, np.inf
+    for turn in range(ROUNDS + 1):
+        found = Explanation.of(
+            {group: _visible(complete(group), snr) * snr**0.5 for group, snr in snrs.items()}, samples
+        )
+        residual, means, explained = found.remainder(y), found.filters.conj().T @ y, found.explained
+        gains = {group: means[place] * snrs[group] ** 0.5 for group, place in found.members.items()}
+        powers = {
+            group: energy(gains[group], 0) / (antennas * max(explained[place].sum(), 1e-9))
+            for group, place in found.members.items()
+        }
+        noise = max(energy(residual, 0) / (antennas * found.freedom), max(powers.values(), default=0) / HIGHEST_SNR)
+        if turn == ROUNDS:
+            break
+        # A newcomer is weighed against the noise that the members were fitted to, which covers what they leave.
+        joined = _newcomers(operator, found, residual, complete, max(noise, min(before, 1e30) * bool(snrs)))
+        updated = {group: power / noise for group, power in (powers | joined).items()}
+        updated = {group: snr for group, snr in updated.items() if snr * found.freedom / samples > antennas**-0.5}
+        if noise > 0.8 * before and all(
+            0.5 < snrs.get(g, 1) / updated.get(g, 1) < 2 or max(snrs.get(g, 1), updated.get(g, 1)) < 20
+            for g in snrs | updated
+        ):
+            break
+        snrs, before = updated, noise
+    return found, gains
+
+
+def _visible(columns: Array, snr: float) -> Array:
+    return columns[:, : max(np.count_nonzero(energy(columns.T) * snr > FAINT), 1)]
+
+
+def _newcomers(
+    operator: Operator, found: Explanation, residual: Array, complete: Callable[[int], Array], noise: float
+) -> dict[int, float]:
+    """The groups that add to the likelihood, each after those before it, and their powers γ."""
+    (samples, antennas), start = residual.shape, residual
+    heard = energy(operator.adjoint(residual.astype(np.complex64)[None])[0])
+    joined: dict[int, float] = {}
+    failures = 0
+    for group in np.argsort(-heard)[: 2 * samples].tolist():
+        if failures == 3 or found.columns.shape[1] >= MOST_COLUMNS:
+            break
+        if group in found.members:
+            continue
+        block = _visible(complete(group), samples)
+        u = block.conj().T @ residual
+        if energy(u, 0) < 0.3 * energy(block.conj().T @ start, 0):  # one that joined has explained it
+            continue
+        # A first look takes the group to be unlike the members, which needs no product with them.
+        if _likeliest(energy(u), energy(block.T) * found.freedom / samples, noise, antennas, samples)[0] < JOINS / 2:
+            failures += 1
+            continue
+        left = found.remainder(block)
+        q, axes = np.linalg.eigh(block.conj().T @ left)
+        q = np.maximum(q, 1e-12)
+        gain, snr = _likeliest(energy(axes.conj().T @ u), q, noise, antennas, samples)
+        failures = 0 if gain > JOINS else failures + 1
+        if not failures:
+            joined[group] = noise * snr
+            root = (axes / np.sqrt(q + 1 / snr))[:, q * snr > min(FAINT, q[-1] * snr / 2)].astype(left.dtype)
+            added = left @ root
+            residual = residual - added @ (root.conj().T @ u)
+            columns, filters = (np.hstack([part, added]) for part in (found.columns, found.filters))
+            found = found._replace(columns=columns, filters=filters)
+    return joined
+
+
+def _likeliest(energies: Array, q: Array, noise: float, antennas: int, samples: int) -> tuple[float, float]:
+    """The log likelihood that a group adds, and its γ/σ², if its correlations have the variances σ²q + γq²."""
+    snrs = _STEPS[1e3 * samples > _STEPS]
+    shares = np.outer(snrs, q) / (1 + np.outer(snrs, q))
+    gains = shares @ (energies / (noise * q + 1e-30)) + antennas * np.log1p(-shares).sum(axis=1)
+    return float(gains.max()), float(snrs[gains.argmax()])

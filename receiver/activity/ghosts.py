@@ -1,0 +1,109 @@
+"""Test each candidate with the other users left in, which no likeness between preambles can fool.
+
+What a detector's model misses of a strong user lands on related preambles, and grows with that user's power. Here the
+frame is explained in a complete basis, and a candidate is judged on what the others cannot explain.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.fft import fft
+from scipy.ndimage import uniform_filter1d
+
+from receiver.activity.explanation import Explanation, explain
+from receiver.activity.law import IdleLaw, Statistic
+from receiver.activity.whitening import restored, within_group
+from receiver.antennas import Whitening
+from receiver.arrays import Array, covariance, energy, mix_antennas
+from receiver.model import Columns, Detection, Operator
+from receiver.solvers.loop import Solution
+
+CLEARLY = 1.25
+"""The ratio of two residuals' powers beyond which one fit is taken to be the better."""
+PLAINLY = 10
+"""A likelihood ratio of this many times the decades that the bar asks for needs no finer test."""
+
+
+@dataclass(frozen=True)
+class GhostTest:
+    statistic: Statistic
+    law: IdleLaw
+    """Of the statistic on white noise."""
+    columns: Callable[[Operator, int], Columns]
+    bar: float
+    """Groups that score more than this are tested."""
+    posterior: bool = False
+    """Whether the detector aims at the posterior mean, and so gives way to the exact one where that fits better."""
+
+    def __call__(self, operator: Operator, y: Array, solution: Solution, white: Array, score: Array) -> Detection:
+        """`white` is the detector's whitened input, and `score` the rarities that it gave."""
+        detection = Detection(solution.x.copy(), score.copy(), solution.iterations, solution.diverged.copy())
+        fitted = solution.x * solution.removed
+        for frame in np.flatnonzero((score > self.bar).any(axis=1) | (self.posterior & solution.diverged)):
+            own = operator if operator.shared else operator.take(np.array([frame]))
+            parts = Detection(*(values[frame : frame + 1] for values in vars(detection).values()))
+            self._test(own, y[frame], solution.z[frame], fitted[frame], white[frame : frame + 1].copy(), parts)
+        return detection
+
+    def _test(self, operator: Operator, y: Array, z: Array, fitted: Array, white: Array, frame: Detection) -> None:
+        """Amends the detection of one frame in place."""
+        samples, (score,), (estimate,) = len(y), frame.score, frame.estimate
+        candidates = score > self.bar
+        found, residual, exact = Explanation.of({}, samples), z, False
+        if self.posterior or candidates.sum() > 1:  # a ghost needs a host
+            explanation, gains = explain(operator, y, lambda group: self.columns(operator, group).complete)
+            left = explanation.remainder(y)
+            ours = energy(left, 0) * (samples / explanation.freedom) ** 2
+            theirs = np.inf if frame.diverged[0] else energy(z, 0)
+            # In a crowded frame a detector that knows channels to be sparse leaves less, and is then believed.
+            if exact := bool(ours < CLEARLY * theirs):
+                found, residual = explanation, left
+            if self.posterior and CLEARLY * ours < theirs:
+                estimate[:], frame.diverged[0] = 0, False
+                for group, gain in gains.items():
+                    estimate[group] = self.columns(operator, group).to_own[:, : len(gain)] @ gain
+                    score[group], candidates[group] = np.inf, True
+
+        freedom = found.freedom
+        noise = covariance(residual[None]) * (samples / freedom) + 1e-9 * energy(y, 0) / y.size * np.eye(y.shape[1])
+        across = Whitening.of(noise.astype(np.complex64), freedom)
+        if exact:  # most ghosts are plainly gone, and need no more work
+            r = operator.adjoint((residual * (samples / freedom) ** 0.5).astype(np.complex64)[None])
+            white[0, candidates] = across.evened(mix_antennas(r[:, candidates], across.matrix))[0]
+            others = candidates & ~np.isin(np.arange(len(score)), list(found.members))
+            score[others] = np.minimum(score[others], self._rarity(white, others))
+            candidates &= score > self.bar / 2
+            for group in found.members:  # and most users are plainly there
+                if (rarity := found.adds(y, group, residual) / np.log(10)) > PLAINLY * self.bar:
+                    score[group], candidates[group] = min(score[group], rarity), False
+        weights = _profiles(residual @ across.matrix[0].T)
+        for group in np.flatnonzero(candidates).tolist():
+            columns = self.columns(operator, group).own
+            left = found.remainder(columns, group) if exact else columns
+            gram = columns.conj().T @ left
+            u = left.conj().T @ y if exact else left.conj().T @ z + gram @ fitted[group]
+            # Under the idle law u has the covariance `gram`, or another where the noise is not white.
+            spectra = fft(left * weights[0], axis=0, norm="ortho") * weights[1]
+            gram = gram - left.conj().T @ left + spectra.conj().T @ spectra
+            u = (within_group(gram, self.statistic.jointly, least=1e-3) @ u @ across.matrix[0].T).astype(np.complex64)
+            if group in found.members if exact else fitted[group].any():  # its own fit has lowered the residual
+                u = restored(u, energy(u, 0) / across.trace[0] / freedom - len(u) / freedom)
+            white[0, group] = across.evened(u[None, None])[0, 0]
+        score[candidates] = np.minimum(score[candidates], self._rarity(white, candidates))
+
+    def _rarity(self, white: Array, groups: Array) -> Array:
+        if not groups.any():
+            return np.empty(0)
+        score = self.statistic.score
+        return self.law(score(white[:, groups])[0] if self.statistic.separable else score(white)[0, groups])
+
+
+def _profiles(residual: Array) -> Array:
+    """(2, L, 1): the noise's level over time and over frequency, as far as it is more uneven than chance."""
+    samples, antennas = residual.shape
+    powers = np.stack([energy(residual), energy(fft(residual, axis=0))]) + 1e-30
+    width = max(samples // 32, 8)
+    uneven = uniform_filter1d(powers / powers.mean(axis=1, keepdims=True), width, mode="wrap") - 1
+    trust = np.maximum(1 - 1.5 / (width * antennas) / (np.mean(uneven**2, axis=1, keepdims=True) + 1e-30), 0)
+    return np.sqrt(np.maximum(1 + trust * uneven, 0), dtype=np.float32)[..., None]
