@@ -12,7 +12,7 @@ from otfs_sim.link.ramps import phasor
 from otfs_sim.link.waveforms.frame import Frame
 from otfs_sim.link.waveforms.period import Period
 from otfs_sim.reception.bases import Basis, GridBasis
-from receiver.arrays import Array
+from receiver.arrays import Array, energy
 
 
 class _Shifts:
@@ -40,6 +40,11 @@ class _Shifts:
         matrix.flags.writeable = False  # every frame shares it
         return matrix.reshape(len(matrix), -1)
 
+    @cached_property
+    def _mask(self) -> Array:
+        """(L, 1): the preambles' root mean square spectrum, at unit mean power."""
+        return np.sqrt(energy(self._spectra.T) * self.shape[0] / self.shape[1])[:, None]
+
     def signatures(self, z: Array) -> Array:
         """All of the adjoint but the preamble, whose spectrum, or else its body, stands for the independent n_l."""
         frame, basis = self._frame, self._basis
@@ -49,6 +54,8 @@ class _Shifts:
             bodies = frame.match(ifft(rows.mT, norm="ortho")[..., : frame.samples])
             rows = np.zeros((*bodies.shape[:2], frame.samples, self.shape[2]), np.complex64)
             rows[:, :, : frame.cells] = bodies.mT * math.sqrt(frame.samples / frame.energy)
+        else:
+            rows *= self._mask
         return rows.transpose(0, 2, 3, 1)
 
 

@@ -58,7 +58,8 @@ def test_the_prolate_operator_is_its_expansion(rng, point):
 @pytest.mark.parametrize("basis", ["grid", "prolate"])
 def test_signatures_and_a_spectrum_make_the_adjoint(rng, point, basis):
     receiver, z = seen(point, {**MOVING, "detectors.sgl.basis": basis}), complex_normal(rng, 2, 45, 2)
-    rebuilt = np.einsum("gf,bfsp->bgsp", receiver.link.spectra.conj(), receiver.operator().signatures(z))
+    spectra = receiver.link.spectra / np.sqrt(45 * np.mean(np.abs(receiver.link.spectra) ** 2, axis=0))
+    rebuilt = np.einsum("gf,bfsp->bgsp", spectra.conj(), receiver.operator().signatures(z))
     np.testing.assert_allclose(
         rebuilt, receiver.operator().dense(0).conj().T.reshape(3, -1, 45) @ z[:, None], atol=1e-4
     )
