@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from receiver.arrays import Array, Arrays
+from receiver.geometry import AntennaArray, Atoms, Rays
 from receiver.settings import Options
 
 
@@ -140,6 +141,14 @@ class Cell:
     """The grid's delay axis in samples; empty off the grid."""
     dopplers: Array = field(default_factory=lambda: np.empty(0))
     """The grid's Doppler axis in bins; empty off the grid."""
+    array: AntennaArray | None = None
+    """Where the antennas are, and their steering vectors. None if they are not an array."""
+    dictionary: Atoms | None = None
+    """The coefficients of a path at any delay and Doppler in the window. None for a user's own matrix."""
+    gains: Array | None = None
+    """(G,): the mean power of each preamble's own device, with `known_gains`."""
+    rays: Callable[[np.random.Generator, int], list[Rays]] | None = None
+    """(rng, n) -> the rays of n preambles in use."""
 
     @property
     def size(self) -> int:
@@ -251,3 +260,5 @@ class Kind:
     """Whether state evolution may describe it."""
     told: bool = False
     """Whether it sees a frame's truth, so that it is a yardstick and not a receiver."""
+    exact: bool = False
+    """Whether it is told every ray too. Its basis then holds whole channels, and packets get the true ones."""

@@ -25,7 +25,10 @@ class CompleteColumns:
 
     def __call__(self, group: int) -> Columns:
         complete, spread, to_own = self._directions
-        own, whole = (otfs_operator(self.link.settings.frame, self.link.spectra[[group]], each).dense(0) for each in (self.basis, complete))
+        own, whole = (
+            otfs_operator(self.link.settings.frame, self.link.spectra[[group]], each).dense(0)
+            for each in (self.basis, complete)
+        )
         return Columns(own, whole @ spread, to_own)
 
     @cached_property

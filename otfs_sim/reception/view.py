@@ -82,6 +82,8 @@ class View:
     def cell(self) -> Cell:
         settings, on_grid = self.assumed.settings, isinstance(self.basis, GridBasis)
         frame, physical = settings.frame, settings.frame.physical
+        unlike = not physical or random_like(frame, settings.preambles, grid_basis(frame, settings.window))
+        even = unlike and settings.preambles.family in RANDOM_FAMILIES and frame.samples == frame.cells
         return Cell(
             samples=settings.frame.samples,
             groups=settings.preambles.count,
@@ -93,9 +95,9 @@ class View:
             channels=self._channels,
             frames=self._frames,
             leakage=self._leakage(),
-            random_like=not physical or random_like(frame, settings.preambles, grid_basis(frame, settings.window)),
+            random_like=unlike,
             shared=physical,
-            operator=self.operator if physical and settings.preambles.family not in RANDOM_FAMILIES else None,
+            operator=self.operator if physical and not even else None,
             columns=CompleteColumns(self.assumed, self.basis) if physical else None,
             delays=np.array(self.window.delays if on_grid else []),
             dopplers=np.array(self.window.dopplers if on_grid else []),
