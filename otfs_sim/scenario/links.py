@@ -86,7 +86,7 @@ class Links:
         seen = repr((file.digest, sizes))
         if seen not in self._tables:
             try:
-                array = as_preambles(file.array, f"preambles.family: {file.path}", *sizes[:2])
+                array = as_preambles(file.array, f"preambles.family: {file.path}", *sizes)
             except InputError as error:
                 self.mistakes.add_conflicts([Conflict(("preambles.family", "frame"), str(error))])
                 self.mistakes.distrust("preambles.count")
