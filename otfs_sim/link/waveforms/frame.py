@@ -37,6 +37,8 @@ class Frame(Section):
 
     physical: ClassVar[bool] = True
     """Whether there is a signal to describe, time and export."""
+    fades_by_bin: ClassVar[bool] = False
+    """Whether a bin lies at one time and frequency, and so fades apart from the others."""
 
     # Its sizes.
 

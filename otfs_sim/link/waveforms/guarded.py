@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from pydantic import Field
@@ -79,6 +79,8 @@ class Ofdm(PrefixedOtfs):
     """The grid's rows are subcarriers, and its columns symbols."""
 
     waveform: str = "ofdm"
+
+    fades_by_bin: ClassVar[bool] = True
 
     def spread(self, grids: Array) -> Array:
         return np.fft.ifft(grids.mT, norm="ortho").reshape(*grids.shape[:-2], self.cells)

@@ -1,0 +1,104 @@
+"""A bank of filters matched to the channel's law: the likelihood ratio of one user in white noise, in a single pass.
+
+Channels are sorted into clusters, each taken to be Gaussian with a few directions. Where the correlator takes the peak
+of whole bins, this finds a path between them, and gathers its echoes too.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from receiver.activity.judge import judged_kind
+from receiver.activity.law import Statistic
+from receiver.arrays import Array, Arrays, energy
+from receiver.model import Cell, Operator, Watch
+from receiver.settings import Options
+from receiver.solvers.loop import Solution, least_noise
+
+DESIGN_ENERGY = 100.0
+"""A user's mean energy over the noise, at all antennas together: about what a fading user needs to be found."""
+CLUSTERS_A_COEFFICIENT, MOST_CLUSTERS = 3, 192
+DRAWS_A_CLUSTER, STEPS = 60, 4
+FAINT, MOST_DIRECTIONS = 0.3, 6
+"""A direction is kept if a user of the design energy is at least this strong in it, against the noise."""
+
+
+@dataclass(frozen=True)
+class MatchedBank:
+    """log Λ = log Σ_k exp(offset_k + ‖F_k r‖²), for a group's correlations r at all antennas."""
+
+    filters: Array
+    """(R, K, S): each cluster's directions, times √(snr/(1 + snr))."""
+    offsets: Array
+    """(K,)."""
+
+    @property
+    def statistic(self) -> Statistic:
+        return Statistic(self._score)
+
+    def solve(self, operator: Operator, y: Array, watch: Watch | None = None) -> Solution:
+        frames, samples, antennas = y.shape
+        y = np.asarray(y, np.complex64)
+        r, floor = operator.adjoint(y), least_noise(y)
+        power = energy(y) / (samples * antennas) + floor[:, 0, 0]
+        logs = self._logs(r / np.sqrt(power)[:, None, None, None])
+        # The estimate is that of the likeliest cluster, where it is likelier than not that one of G groups is there.
+        estimate, present = np.zeros_like(r), logs.max(axis=-1) > np.log(r.shape[1])
+        filters = self.filters[:, logs[present].argmax(axis=-1)].swapaxes(0, 1)
+        estimate[present] = filters.conj().mT @ (filters @ r[present])
+        return Solution(estimate, r, y, floor, np.ones(frames, int), np.zeros(frames, bool), removed=0)
+
+    def _logs(self, white: Array) -> Array:
+        """(..., S, p) -> (..., K)."""
+        *groups, size, antennas = white.shape
+        outputs = (white.mT.reshape(-1, size) @ self.filters.reshape(-1, size).T).view(np.float32)
+        parts = outputs.reshape(-1, antennas * len(self.filters), 2 * len(self.offsets))
+        squares = np.einsum("gak,gak->gk", parts, parts)
+        return (squares[:, ::2] + squares[:, 1::2] + self.offsets).reshape(*groups, -1)
+
+    def _score(self, white: Array) -> Array:
+        logs = self._logs(white)
+        peak = logs.max(axis=-1)
+        return peak + np.log(np.exp(np.maximum(logs - peak[..., None], -30)).sum(axis=-1))
+
+
+def fit_bank(cell: Cell) -> Arrays:
+    """Each draw joins the cluster whose main direction holds most of it, as in k-means."""
+    count = min(CLUSTERS_A_COEFFICIENT * cell.size, MOST_CLUSTERS)
+    draws = cell.channels(np.random.default_rng(0xBA2C), DRAWS_A_CLUSTER * count)
+    draws = draws / np.sqrt(energy(draws).mean())
+    centres = _far_apart(draws, count)
+    for _ in range(STEPS):
+        labels = np.abs(draws @ centres.conj().T).argmax(axis=1)
+        clusters = [draws[labels == label] for label in np.unique(labels)]
+        variances, axes = map(np.array, zip(*map(_directions, clusters), strict=True))
+        centres = axes[:, 0]
+    snrs = variances * (DESIGN_ENERGY / cell.antennas)
+    kept = max(np.count_nonzero(np.median(snrs, axis=0) > FAINT), 1)
+    snrs, shares = snrs[:, :kept], np.array([len(cluster) for cluster in clusters]) / len(draws)
+    filters = axes[:, :kept].conj() * np.sqrt(snrs / (1 + snrs))[..., None]
+    return {
+        "filters": np.ascontiguousarray(filters.swapaxes(0, 1), np.complex64),
+        "offsets": (np.log(shares) - cell.antennas * np.log1p(snrs).sum(axis=1)).astype(np.float32),
+    }
+
+
+def _far_apart(draws: Array, count: int) -> Array:
+    """(count, S) unit vectors: each is the draw that is least like those before it."""
+    units = draws[: 10 * count] / np.sqrt(energy(draws[: 10 * count]) + 1e-30)[:, None]
+    chosen, likeness = [], np.zeros(len(units))
+    for _ in range(count):
+        chosen.append(units[likeness.argmin()])
+        likeness = np.maximum(likeness, np.abs(units @ chosen[-1].conj()))
+    return np.array(chosen)
+
+
+def _directions(cluster: Array) -> tuple[Array, Array]:
+    """The strongest variances of (n, S) draws, and their (R, S) directions."""
+    variances, axes = np.linalg.eigh(cluster.T @ cluster.conj() / len(cluster))
+    return np.maximum(variances[::-1][:MOST_DIRECTIONS], 0), axes.T[::-1][:MOST_DIRECTIONS]
+
+
+MATCHED = judged_kind(
+    Options, lambda cell, options, arrays: MatchedBank(arrays["filters"], arrays["offsets"]), fit_bank
+)
