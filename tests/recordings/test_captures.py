@@ -43,7 +43,7 @@ def sent(waveform, X):
 @pytest.mark.parametrize("waveform", WAVEFORMS)
 def test_another_transmitter_is_found_and_timed_to_a_quarter_of_a_bin(tmp_path, rng, waveform):
     preambles, truth = rng.choice([1, -1, 1j, -1j], (COUNT, M, N)), {}
-    times = {"cp-otfs": np.arange((M + GUARD) * N), "zak-otfs": (np.arange(172) - 14) / 1.125}
+    times = {"cp-otfs": np.arange((M + GUARD) * N), "zak-otfs": (np.arange(190) - 23) / 1.125}
     times = times.get(waveform.replace("ofdm", "cp-otfs"), np.arange(M * N))
     y = np.sqrt(0.1) * noise(rng, 6, len(times))
     for frame in range(len(y)):
