@@ -13,9 +13,9 @@ from otfs_sim.engine.runner import Runner
 from otfs_sim.engine.store import Store
 from otfs_sim.engine.workers import check_choice
 from otfs_sim.reception import memory
-from otfs_sim.reception.preparation import precheck
 from otfs_sim.report.folder import Folder, draw, finished, overlay, save_plots
 from otfs_sim.report.results import Results
+from otfs_sim.scenario.checks import prechecked
 from otfs_sim.scenario.load import load
 from otfs_sim.scenario.points import Scenario
 from otfs_sim.studies import capacity as search
@@ -135,13 +135,12 @@ def _load(scenario: Source, options: RunOptions, link_only: str | None = None) -
         raise InputError(f"there is no option {name}; {suggestion(name, RunOptions.__annotations__)}")
     changes: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
     names = ("set", "detectors", "add_detectors", "trials", "seed")
-    loaded = load(scenario, **{name: changes[name] for name in names if name in changes})
+    loaded = load(
+        scenario, simulate=link_only != "predict", **{name: changes[name] for name in names if name in changes}
+    )
     if link_only and loaded.points[0].access:
         raise InputError(f"{link_only} works on a link, and {loaded.name} has an [access] table. Use run")
-    for point in loaded.points:
-        for detector in point.detectors:
-            precheck(point.link, detector, point.detection)
-    return loaded
+    return prechecked(loaded)
 
 
 def _folder(options: RunOptions, study: str = "curves") -> Folder | None:
@@ -154,8 +153,8 @@ def _results(scenario: Scenario, tables: Tables, study: str = "curves") -> Resul
     return Results(tables, scenario.swept, targets.pop() if len(targets) == 1 else None, study=study, jobs=jobs)
 
 
-def _workers_that_fit(scenario: Scenario) -> int:
-    needs = (memory.worker_bytes(p.link, detector, p.detection) for p in scenario.points for detector in p.detectors)
+def _workers_that_fit(scenario: Scenario, simulate: bool) -> int:
+    needs = (memory.worker_bytes(p.link, each, p.detection, simulate) for p in scenario.points for each in p.detectors)
     return max(min(loky.cpu_count(), memory.available_bytes() // max(needs, default=1)), 1)
 
 
@@ -170,7 +169,7 @@ def _conduct(
     jobs, scheduler = options.get("jobs"), options.get("scheduler")
     check_choice(jobs, scheduler)
     if jobs is None and scheduler is None:
-        jobs = _workers_that_fit(scenario)
+        jobs = _workers_that_fit(scenario, simulate=command[0] != "predict")
 
     def announce() -> None:
         for line in unusable(store, scenario, searched):

@@ -183,7 +183,7 @@ def detect(
     detector: str | None = None,
     set: Repeated = (),
     variable: Repeated = (),
-    first_sample: int = 0,
+    first_sample: int | None = None,
     frame_spacing: int | None = None,
     false_alarm: float | None = None,
     jobs: int | None = None,

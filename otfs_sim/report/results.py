@@ -82,7 +82,7 @@ class Results:
 
     def __rich__(self) -> Group:
         lines = [
-            *summary.summary(self.tables.get("comparison", []), self.swept),
+            *summary.remarks(self.tables, self.swept, self.false_alarm),
             *_codebook(self.tables.get("codebook", [])),
             *self.notes,
             *([f"Saved in {self.folder}"] if self.folder else []),

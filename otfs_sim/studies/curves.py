@@ -68,16 +68,18 @@ def _add_point(tables: Tables, point: Point, frames: list[Outcome | None], predi
                 pair.add(chunks[first], chunks[second])
 
     link, target = point.link, point.detection.false_alarm
-    for label, score, outcome, prediction in zip(labels, scores, frames, predictions, strict=True):
-        name = point.values | {"detector": label}
+    for detector, score, outcome, prediction in zip(point.detectors, scores, frames, predictions, strict=True):
+        name = point.values | {"detector": detector.label}
         record = prediction.record() if prediction else None
         row = name | {"trials": outcome and outcome.trials, "misses": score.misses}
         row |= {"stopped_by": outcome and outcome.stopped_by} | score.quality(target, link.link.snr_db == math.inf)
-        row |= _predicted(record) | score.effort()
+        row |= _predicted(record) | score.effort() | {"told": detector.kind.told or None}
         if link.users.load is not None:
             row |= _phase(point, link.users.active / link.frame.samples)
             if record is not None and math.isfinite(limit := float(record["recovery_limit"])):
-                edge = {"detector": label} | _phase(point, limit) | json.loads(str(record["recovery_parameters"]))
+                edge = (
+                    {"detector": detector.label} | _phase(point, limit) | json.loads(str(record["recovery_parameters"]))
+                )
                 tables["boundary"].append(edge)
         tuned = {} if record is None else json.loads(str(record["parameters"]))
         tables["results"].append(row | {key: _as_cell(value) for key, value in tuned.items() if key not in row})

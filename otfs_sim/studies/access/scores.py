@@ -6,7 +6,7 @@ import numpy as np
 
 from otfs_sim.studies.access.records import BINS, DELAYS_MS, EVENTS
 from otfs_sim.studies.rows import Row
-from otfs_sim.studies.statistics import TAIL, Interval, Ratio
+from otfs_sim.studies.statistics import Interval, Ratio
 from receiver.arrays import Array
 
 
@@ -17,12 +17,12 @@ def results(records: Array) -> list[Row]:
         return Ratio().add(records[name], records[over])
 
     scores = {
-        "success": _share(ratio("succeeded", "devices")),
-        "collision": _share(ratio("collided", "offered")),
+        "success": ratio("succeeded", "devices").rate(),
+        "collision": ratio("collided", "offered").rate(),
         "transmissions": _mean(ratio("transmissions", "succeeded"), least=1),
         "delay_ms": _mean(ratio("delay_ms", "succeeded")),
         "delay_p99_ms": _mean(Ratio().add(records["delay_p99_ms"], through > 0)),
-        "wasted_grants": _share(ratio("wasted", "granted")),
+        "wasted_grants": ratio("wasted", "granted").rate(),
     }
     columns = {key: value for name, score in scores.items() for key, value in score.columns(name).items()}
     return [{"trials": len(records), **columns, "unfinished": ratio("unfinished", "devices").value}]
@@ -51,15 +51,7 @@ def delays(records: Array) -> list[Row]:
     seen = np.flatnonzero(records["delays"].any(axis=0))
     within = Ratio().add(records["delays"].cumsum(axis=1), records["succeeded"])
     span = range(max(seen[0] - 1, 0), seen[-1] + 1) if len(seen) else ()
-    return [{"delay_ms": float(DELAYS_MS[index]), **_share(within[index]).columns("share")} for index in span]
-
-
-def _share(ratio: Ratio) -> Interval:
-    """A rate. Where it never varied, the limit takes each device or preamble as a draw of its own."""
-    if ratio.value not in (0, 1):
-        return ratio.rate()
-    margin = 1 - TAIL ** (1 / ratio.denominator)
-    return Interval(1.0, 1 - margin, 1.0) if ratio.value else Interval(0.0, 0.0, margin)
+    return [{"delay_ms": float(DELAYS_MS[index]), **within[index].rate().columns("share")} for index in span]
 
 
 def _mean(ratio: Ratio, least: float = 0.0) -> Interval:
