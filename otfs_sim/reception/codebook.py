@@ -15,6 +15,7 @@ from otfs_sim.link.waveforms.frame import Frame, codebook
 from otfs_sim.link.waveforms.prach.frame import PrachFrame
 from otfs_sim.reception.bases import GridBasis, grid_basis
 from otfs_sim.reception.operators import otfs_operator
+from receiver.activity.likeness import looks_random
 from receiver.arrays import Array
 
 OVERSAMPLING = 4
@@ -59,13 +60,7 @@ def random_like(frame: Frame, preambles: Preambles, window: GridBasis) -> bool:
         return False
     if preambles.family in RANDOM_FAMILIES:
         return True
-    # Between random preambles L·|ambiguity|² is Exp(1). A file must match its first two moments and its maximum.
-    powers = (frame.samples * each**2 for each in _cross_ambiguities(codebook(frame, preambles), window))
-    counts, sums, squares, peaks = np.array([(p.size, p.sum(), np.sum(p**2), p.max(initial=0)) for p in powers]).T
-    if (count := counts.sum()) < 1000:
-        return False
-    moments_fit = abs(sums.sum() / count - 1) < 0.1 and abs(squares.sum() / count - 2) < 0.3
-    return bool(moments_fit and peaks.max() < math.log(count) + 7)
+    return looks_random(frame.samples * each**2 for each in _cross_ambiguities(codebook(frame, preambles), window))
 
 
 def describe(link: Link) -> dict[str, float]:

@@ -107,9 +107,8 @@ class View:
     def predictable(self) -> bool:
         """Whether state evolution describes this link."""
         settings = self.link.settings
-        random = settings.preambles.family in RANDOM_FAMILIES
-        matrix_fits = not settings.frame.physical or (settings.channel.on_grid and random)
-        return matrix_fits and settings.users.arrivals == "fixed" and self.assumed == self.link
+        random = not settings.frame.physical or self.cell.random_like
+        return random and self.assumed == self.link
 
     @property
     def lattice(self) -> timing.Lattice:

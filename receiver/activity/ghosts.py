@@ -13,9 +13,9 @@ from scipy.ndimage import uniform_filter1d
 
 from receiver.activity.explanation import Explanation, explain
 from receiver.activity.law import IdleLaw, Statistic
-from receiver.activity.whitening import restored, within_group
+from receiver.activity.whitening import inverse_root, restored
 from receiver.antennas import Whitening
-from receiver.arrays import Array, covariance, energy, mix_antennas
+from receiver.arrays import Array, covariance, deviation, energy, mix_antennas
 from receiver.model import Columns, Detection, Operator
 from receiver.solvers.loop import Solution
 
@@ -86,7 +86,7 @@ class GhostTest:
             # Under the idle law u has the covariance `gram`, or another where the noise is not white.
             spectra = fft(left * weights[0], axis=0, norm="ortho") * weights[1]
             gram = gram - left.conj().T @ left + spectra.conj().T @ spectra
-            u = (within_group(gram, self.statistic.jointly, least=1e-3) @ u @ across.matrix[0].T).astype(np.complex64)
+            u = (_within_group(gram, self.statistic.jointly) @ u @ across.matrix[0].T).astype(np.complex64)
             if group in found.members if exact else fitted[group].any():  # its own fit has lowered the residual
                 u = restored(u, energy(u, 0) / across.trace[0] / freedom - len(u) / freedom)
             white[0, group] = across.evened(u[None, None])[0, 0]
@@ -97,6 +97,14 @@ class GhostTest:
             return np.empty(0)
         score = self.statistic.score
         return self.law(score(white[:, groups])[0] if self.statistic.separable else score(white)[0, groups])
+
+
+def _within_group(matrices: Array, jointly: bool) -> Array:
+    """What whitens entries of these covariances. A statistic that takes their peak needs only each one's level."""
+    if jointly:
+        return inverse_root(matrices, least=1e-3)
+    levels = deviation(matrices)
+    return np.eye(matrices.shape[-1], dtype=np.float32) / (levels + 1e-3 * levels.max() + 1e-15)[..., None]
 
 
 def _profiles(residual: Array) -> Array:

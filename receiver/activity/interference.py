@@ -12,6 +12,8 @@ OUTLYING = 16.0
 """Times the median power. Gaussian noise gets there once in 65,000 samples."""
 MATTERS = 0.2
 """The share of a frame's energy that outliers must hold before anything is done about them."""
+SURELY = 4.0
+"""The score of a group whose estimate may fill a gap. An idle one would confirm itself."""
 
 
 def outliers(y: Array, domains: Array) -> Array:
@@ -55,7 +57,8 @@ class Excised:
         operator, y = operator.take(struck), y[struck]
         clean = y - outliers(y, self.domains)
         # The users' own part of what was cut comes back with their estimates.
-        rest = y - operator.forward(self.detector.detect(operator, clean).estimate)
+        first = self.detector.detect(operator, clean)
+        rest = y - operator.forward(first.estimate * (first.score > SURELY)[..., None, None])
         clean = y - outliers(rest, self.domains)
         second = self.detector.detect(operator, clean)
         misfits = y - operator.forward(detection.estimate[struck]), clean - operator.forward(second.estimate)

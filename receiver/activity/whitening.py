@@ -19,14 +19,6 @@ def inverse_root(matrices: Array, least: float = 1e-5) -> Array:
     return ((vectors / np.sqrt(values)[..., None, :]) @ vectors.conj().mT).astype(np.complex64)
 
 
-def within_group(matrices: Array, jointly: bool, least: float) -> Array:
-    """What whitens entries of these covariances. A statistic that takes their peak needs only each one's level."""
-    if jointly:
-        return inverse_root(matrices, least)
-    levels = deviation(matrices)
-    return np.eye(matrices.shape[-1], dtype=np.float32) / (levels + 1e-3 * levels.max() + 1e-15)[..., None]
-
-
 def echo(denoiser: Denoiser, solution: Solution) -> Array:
     """`Solution.echo` for AMP.
 
@@ -52,7 +44,7 @@ def whiten(solution: Solution, signatures: Array | None, jointly: bool = True) -
 
     Where that cannot be complete, it also gives decoys: the whitened r of random groups that nobody sent.
     """
-    (frames, groups, size, antennas), samples = solution.r.shape, solution.z.shape[1]
+    (frames, _, size, antennas), samples = solution.r.shape, solution.z.shape[1]
     across = Whitening.of(covariance(solution.z) + solution.floor, samples)
     r, x = mix_antennas(solution.r, across.matrix), mix_antennas(solution.x * solution.removed, across.matrix)
 
@@ -72,22 +64,23 @@ def whiten(solution: Solution, signatures: Array | None, jointly: bool = True) -
     # Antennas are taken together as far as the L samples can support their joint covariance.
     signatures = mix_antennas(signatures, across.matrix)
     rounding = energy(across.matrix)[:, None, None] * solution.floor[:, :1, :1] / antennas
-    together = max(1, samples // (8 * size)) if jointly else 1
-    decoys = None
-    if together < antennas:
+    together = max(1, samples // (8 * size)) if jointly and 3 * size <= samples else 0
+    parts = [r, x]
+    if together < antennas and (jointly or antennas > 1):
         rows = signatures.reshape(frames, -1, size * antennas)
-        decoys = (_decoy_preambles(rows.shape[1]) @ rows).reshape(frames, DECOYS, size, antennas)
+        parts.append((_decoy_preambles(rows.shape[1]) @ rows).reshape(frames, DECOYS, size, antennas))
+    if not together:  # each entry's level alone
+        levels = np.sqrt(np.mean(signatures.real**2 + signatures.imag**2, axis=1) + rounding)[:, None]
+        r, x, *decoys = (part * (1 / levels) for part in parts)
+        return restored(r.mT, excess(r.mT, x.mT)).mT, next(iter(decoys), None)
     for first in range(0, antennas, together):
         some = slice(first, first + together)
         joint = covariance(signatures[..., some].reshape(*signatures.shape[:2], -1))
-        within = within_group(joint + rounding * np.eye(joint.shape[-1], dtype=np.float32), jointly, least=0.02).mT
-        white, fit = ((part[..., some].reshape(frames, groups, -1) @ within)[:, :, None] for part in (r, x))
-        r[..., some] = restored(white, excess(white, fit)).reshape(frames, groups, size, -1)
-        if decoys is not None:
-            decoys[..., some] = (decoys[..., some].reshape(frames, DECOYS, -1) @ within).reshape(
-                frames, DECOYS, size, -1
-            )
-    return r, decoys
+        within = inverse_root(joint + rounding * np.eye(joint.shape[-1], dtype=np.float32), least=0.02).mT
+        white, fit, *decoys = ((part[..., some].reshape(*part.shape[:2], -1) @ within)[:, :, None] for part in parts)
+        for part, values in zip(parts[::2], [restored(white, excess(white, fit)), *decoys], strict=True):
+            part[..., some] = values.reshape(*part.shape[:3], -1)
+    return r, next(iter(parts[2:]), None)
 
 
 @lru_cache(maxsize=2)

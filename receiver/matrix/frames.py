@@ -22,6 +22,7 @@ class MatrixFrames:
     antennas: int
     taps: int
     real: bool
+    random_like: bool
 
     @property
     def load(self) -> int:
@@ -38,7 +39,7 @@ class MatrixFrames:
             (size,),
             *known,
             real=self.real,
-            random_like=False,
+            random_like=self.random_like,
             shared=True,
             operator=lambda: self.operator,
         )

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from receiver.activity.likeness import column_powers, looks_random
 from receiver.arrays import Array, energy
 from receiver.detectors.iterative import IterativeDetector
 from receiver.detectors.lasso import ALPHA_RANGES
@@ -20,6 +21,8 @@ DENSITIES = (1.0, 0.35, 0.1)
 """The shares of a group's entries that may be nonzero. A detector is prepared for each, and the data choose."""
 CAUTION = (1.15, 1.3, 1.6, 2, 3, 5)
 """Factors by which tuned thresholds are raised, in turn, on a matrix for which they prove too low."""
+VAMP_SAMPLES = 3000
+"""Where nothing steadies AMP, VAMP takes its place. Beyond this size its eigenvectors cost too much, and FISTA does."""
 
 
 @dataclass(frozen=True)
@@ -44,11 +47,12 @@ def prepare_for_matrix(
     kind: Kind, options: Options, operator: Operator, antennas: int, real: bool, false_alarm: float
 ) -> Detector:
     """`real` says that both the matrix and the observations are."""
-    candidates = []
+    candidates, random_like = [], looks_random(column_powers(operator), real)
     for taps in sorted({math.ceil(density * operator.shape[2]) for density in DENSITIES}, reverse=True):
-        frames = MatrixFrames(operator, antennas, taps, real)
+        frames = MatrixFrames(operator, antennas, taps, real, random_like)
         candidates.append(_prepare(kind, options, frames, false_alarm))
-        if kind.check or not _amp_inside(candidates[0]):
+        if kind.check or not _amp_inside(candidates[-1]):
+            candidates = candidates[:-1] or candidates
             break
     detector = LeastResidual(candidates) if len(candidates) > 1 else candidates[0]
     return Staged(detector, Refit.of(Refit.fit(frames.cell()), false_alarm)) if options.refit else detector
@@ -64,8 +68,8 @@ def _prepare(kind: Kind, options: Options, frames: MatrixFrames, false_alarm: fl
         kind.check(cell, options)
     learned, tuned = kind.learn(cell.channels), [name for name in ALPHA_RANGES if vars(options).get(name) == "auto"]
 
-    def attempt(cell: Cell, **raised: float) -> Prepared:
-        settings = options.model_copy(update=raised)
+    def attempt(cell: Cell, **changes: Any) -> Prepared:
+        settings = options.model_copy(update=changes)
         return kind.build(cell, settings, false_alarm, kind.fit(cell, settings, false_alarm, learned))
 
     first = attempt(cell)
@@ -75,7 +79,7 @@ def _prepare(kind: Kind, options: Options, frames: MatrixFrames, false_alarm: fl
         detector = attempt(cell, **{name: factor * first.parameters[name] for name in tuned}).detector
         if _quiet_on_noise(detector, frames):
             return detector
-    return first.detector
+    return attempt(cell, solver="vamp" if cell.samples <= VAMP_SAMPLES else "fista").detector
 
 
 def _amp_inside(detector: Any) -> IterativeDetector | None:

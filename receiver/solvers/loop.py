@@ -119,7 +119,9 @@ def solve(
             if tolerance and (iterations - 1 - iteration) % period == 0:
                 if iteration >= period:
                     before = history[iteration - period * max((iteration + 1) // (4 * period), 1), running]
-                    still = energy(state.x - earlier) <= tolerance / 10 * np.minimum(residual, energy(state.x))
+                    still = energy(state.x - earlier) <= tolerance / 10 * np.clip(
+                        energy(state.x), residual / 100, residual
+                    )
                     done |= still & (np.abs(residual - before) <= tolerance * residual)
                 earlier = state.x
             crowded = len(running) > 1 and getattr(operator, "nbytes", 0) > CACHE
