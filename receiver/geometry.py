@@ -87,3 +87,5 @@ class Rays(NamedTuple):
     """(m, S): each ray's coefficients, times the root of its mean power."""
     steering: Array | None
     """(m, p) on an array. Otherwise a ray has a gain for each antenna."""
+    correlation: float = 0.0
+    """Of those gains at neighbouring antennas."""

@@ -2,7 +2,8 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 
@@ -11,23 +12,32 @@ from otfs_sim.link.fading import draw_paths
 from otfs_sim.link.frames import MATRIX, PREPARATION, Frames, Link, substream
 from otfs_sim.link.preambles import RANDOM_FAMILIES, Preambles
 from otfs_sim.link.settings import LinkSettings
-from otfs_sim.link.users import draw_powers, draw_sharers, mean_load, superpose
+from otfs_sim.link.users import fixed_devices, mean_load, mean_power, superpose
 from otfs_sim.link.waveforms.frame import Frame, codebook
 from otfs_sim.link.window import Window
 from otfs_sim.reception import timing
-from otfs_sim.reception.bases import SMOOTH_BASES, Basis, GridBasis, ProlateBasis, complete_basis, grid_basis
+from otfs_sim.reception.bases import (
+    SMOOTH_BASES,
+    Basis,
+    GridBasis,
+    ProlateBasis,
+    complete_basis,
+    grid_basis,
+    prolate_basis,
+)
 from otfs_sim.reception.codebook import random_like
 from otfs_sim.reception.complete import CompleteColumns
 from otfs_sim.reception.operators import otfs_operator
+from otfs_sim.reception.rays import anywhere, disclose, draw_in_use, draw_rays, window_atoms
 from otfs_sim.reception.samples import sampled_channels
 from otfs_sim.reception.settings import DetectorSettings, Requirements
 from receiver.arrays import Array, energy
-from receiver.model import Batch, Cell, Operator
+from receiver.model import Batch, Cell, Detector, Operator
 from receiver.operators.gaussian import GaussianOperator
 
 COVARIANCE_DRAWS = 20_000
 LEAKAGE_DRAWS = 1_000
-USERS_AT_ONCE = 2**14
+PATHS_AT_ONCE = 2**17
 
 
 def known_channels(settings: LinkSettings, basis: Basis, rng: np.random.Generator, count: int) -> Array:
@@ -35,7 +45,7 @@ def known_channels(settings: LinkSettings, basis: Basis, rng: np.random.Generato
     if settings.channel.samples:
         return rng.permutation(sampled_channels(settings.channel.samples, basis))[:count]
     channels = np.empty((count, math.prod(basis.layout)), np.complex64)
-    for part in np.array_split(channels, 1 + count * getattr(settings.channel, "rays_per_tap", 1) // USERS_AT_ONCE):
+    for part in np.array_split(channels, 1 + count * max(settings.channel.paths_per_user, 8) // PATHS_AT_ONCE):
         part[:] = basis.project(draw_paths(rng, settings, np.ones(len(part)), 1))[..., 0]
     return channels
 
@@ -43,8 +53,12 @@ def known_channels(settings: LinkSettings, basis: Basis, rng: np.random.Generato
 def untruncated_basis(detector: DetectorSettings, detection: Requirements) -> Basis:
     """The detector's basis as it is without noise. It depends on the frame and the channel's statistics alone."""
     assumed, window = detector.assumed, detection.window(detector.assumed)
+    if detector.kind.exact:
+        return complete_basis(assumed)
     if detector.basis == "grid":
         return grid_basis(assumed.frame, window)
+    if detector.basis == "window":
+        return _window_basis(assumed.frame, window)
     return _eigenbasis(detector.basis, assumed.frame, assumed.channel, window)
 
 
@@ -52,6 +66,12 @@ def untruncated_basis(detector: DetectorSettings, detection: Requirements) -> Ba
 def _eigenbasis(name: str, frame: Frame, channel: Channel, window: Window) -> ProlateBasis:
     basis, settings = SMOOTH_BASES[name](frame, window), LinkSettings(frame=frame, channel=channel)
     return basis.rotated(known_channels(settings, basis, np.random.default_rng(0), COVARIANCE_DRAWS)).truncated(0)
+
+
+@lru_cache(maxsize=4)
+def _window_basis(frame: Frame, window: Window) -> ProlateBasis:
+    basis, paths = prolate_basis(frame, window), anywhere(window, np.random.default_rng(0), COVARIANCE_DRAWS)
+    return basis.rotated(basis.project(paths)[..., 0]).truncated(0)
 
 
 @lru_cache(maxsize=2)
@@ -66,6 +86,13 @@ class View:
     """The link that the detector is prepared for."""
     basis: Basis
     window: Window
+    known_gains: bool = False
+
+    def informed(self, detector: Any, frames: Frames) -> Detector:
+        """A yardstick with as much of these frames' truth as it asks for. Any other detector as it is."""
+        if hasattr(detector, "shown"):
+            return detector.shown(disclose(self.link.settings, self.basis, frames))
+        return detector.told(frames.active) if hasattr(detector, "told") else detector
 
     def operator(self, frames: Frames | None = None) -> Operator:
         """The sensing matrix of these frames."""
@@ -101,6 +128,10 @@ class View:
             columns=CompleteColumns(self.assumed, self.basis) if physical else None,
             delays=np.array(self.window.delays if on_grid else []),
             dopplers=np.array(self.window.dopplers if on_grid else []),
+            array=settings.link.geometry,
+            dictionary=window_atoms(self.basis, self.window),
+            gains=self._gains(),
+            rays=partial(draw_rays, settings, self.basis),
         )
 
     @property
@@ -122,9 +153,13 @@ class View:
 
     def _draw(self, rng: np.random.Generator, count: int) -> Array:
         settings = self.assumed.settings
-        slots = np.repeat(np.arange(count), draw_sharers(rng, settings.users, settings.preambles.count, count))
-        paths = draw_paths(rng, settings, draw_powers(rng, settings.users, len(slots)), settings.link.antennas)
+        paths, slots = draw_in_use(settings, rng, np.arange(count), settings.link.antennas)
         return superpose(self.basis.project(paths), slots, count)
+
+    def _gains(self) -> Array | None:
+        settings = self.assumed.settings
+        devices = fixed_devices(settings.users, settings.preambles.count, settings.channel.cell_radius_m)
+        return devices.power if self.known_gains else None
 
     def _channels(self, rng: np.random.Generator, count: int) -> Array:
         channels = known_channels(self.assumed.settings, self.basis, rng, count)
@@ -148,12 +183,16 @@ class View:
         sharers = (
             settings.users.active / mean_load(settings.users, settings.preambles.count) if settings.users.active else 1
         )
-        return max(float(lost), 0.0) * sharers * settings.link.antennas
+        return max(float(lost), 0.0) * sharers * settings.link.antennas * _mean_power(settings)
+
+
+def _mean_power(settings: LinkSettings) -> float:
+    return mean_power(settings.users, settings.channel.cell_radius_m)
 
 
 def view(link: Link, detector: DetectorSettings, detection: Requirements, full_basis: Basis | None = None) -> View:
     """`full_basis` is the untruncated basis that a prior was learned in."""
-    assumed, basis = Link(detector.assumed), full_basis or untruncated_basis(detector, detection)
-    if isinstance(basis, ProlateBasis):
-        basis = basis.truncated(assumed.noise_power * detector.assumed.frame.samples)
-    return View(link, assumed, basis, detection.window(detector.assumed))
+    assumed, basis = Link(detector.assumed.without_payload()), full_basis or untruncated_basis(detector, detection)
+    if isinstance(basis, ProlateBasis) and not detector.kind.exact:
+        basis = basis.truncated(assumed.noise_power * detector.assumed.frame.samples / _mean_power(detector.assumed))
+    return View(link, assumed, basis, detection.window(detector.assumed), detection.known_gains)

@@ -1,0 +1,1 @@
+"""The denoiser of a channel that is a few paths, each at an unknown delay, Doppler and direction."""

@@ -1,0 +1,109 @@
+"""The posterior mean of a group that is idle or a few paths. The share in use is learned from each frame."""
+
+import numpy as np
+from scipy.special import expit, logit
+
+from receiver.arrays import Array, complex_normal, deviation, energy, mix_antennas
+from receiver.denoisers.paths.effects import MOST_PATHS, Explained, explain
+from receiver.denoisers.paths.mesh import Directions, Mesh
+from receiver.denoisers.paths.peaks import Peaks
+from receiver.denoisers.paths.scatter import Scatter
+from receiver.geometry import AntennaArray
+from receiver.model import Denoised
+
+LEAST = 12.0
+"""A user's SNR is taken to be at least this, times 1 + √(gains a path): about the weakest that can be detected."""
+LEAVE = 0.0
+"""Groups whose first path has a lower log Bayes factor count as idle."""
+QUIETEST = 0.25
+"""No direction is taken to have less than this share of the mean noise, or whitening would null a user's own paths."""
+PROBED, PROBE = 128, 0.3
+"""The Jacobian is measured on this many groups, by a step of this many noise levels."""
+
+
+class FewPaths:
+    separable = False  # the share in use is learned from the whole frame
+    separable_score = True
+    period = 1
+
+    def __init__(self, mesh: Mesh, array: AntennaArray | None, antennas: int, gains: Array | None = None) -> None:
+        """`gains` are the mean powers of the G preambles' devices, if they are known."""
+        self._mesh, self._array, self._gains = mesh, array, gains
+        self._white = Directions.of(array, np.eye(antennas))
+        self._scatter = Scatter.of(mesh, self._white)
+        self._least = LEAST * (1 + np.sqrt(1 if array else antennas))
+
+    def __call__(self, r: Array, covariance: Array, iteration: int = 0) -> Denoised:
+        estimates, jacobians = zip(*map(self._denoise, r, covariance), strict=True)
+        return Denoised(np.stack(estimates), np.stack(jacobians))
+
+    def score(self, r: Array, tau: float) -> Array:
+        """The sum of the paths' log Bayes factors."""
+        white = (r / np.float32(tau)).reshape(-1, *r.shape[2:])
+        evidence = self._explain(white, self._white, np.full(len(white), self._least))[1].evidence
+        return evidence.astype(np.float32).reshape(r.shape[:2])
+
+    def _denoise(self, r: Array, covariance: Array) -> Denoised:
+        """One frame."""
+        groups, size, antennas = r.shape
+        if not np.isfinite(energy(r, 0) + energy(covariance, 0)):  # it has diverged, and the solver will say so
+            return Denoised(r, covariance)
+        whiten, colour = self._whitening(covariance)
+        white, directions = _mixed(r, whiten), Directions.of(self._array, whiten)
+        least = np.full(groups, self._least) if self._gains is None else self._gains * float(energy(whiten, 0))
+        mean, found = self._explain(white, directions, least)
+        odds = _prior_odds(found.evidence)
+        chances = expit(found.evidence + odds).astype(np.float32)
+        mean *= chances[:, None, None]
+
+        # The fits' own counts of their freedom give the Jacobian's shape, but overstate it. A probe gives its size.
+        spent = found.freedom.sum(axis=1) * chances
+        kept = np.flatnonzero(energy(mean) > 0)
+        some = kept[np.argsort(spent[kept])][:: 1 + len(kept) // PROBED]
+        probe = complex_normal(np.random.default_rng(0), len(some), size, antennas)
+        nudged, again = self._explain(white[some] + np.float32(PROBE) * probe, directions, least[some], -np.inf)
+        nudged *= expit(again.evidence + odds).astype(np.float32)[:, None, None]
+        freedom = np.vdot(probe, nudged - mean[some]).real / PROBE * len(kept) / max(len(some), 1)
+        shape = np.eye(antennas)
+        if self._array and spent.any():
+            shape = (directions.coarse.T * (chances @ found.freedom)) @ directions.coarse.conj()
+        jacobian = colour @ shape @ whiten * (max(freedom, 0) / np.trace(shape).real / (groups * size))
+        return Denoised(_mixed(mean, colour), jacobian.astype(np.complex64))
+
+    def _explain(
+        self, white: Array, directions: Directions, least: Array, leave: float = LEAVE
+    ) -> tuple[Array, Explained]:
+        """(n, S, p) in unit noise -> each group's posterior mean if it is in use, and what went into that."""
+        mesh = self._mesh
+        tables = mesh.tables(white)
+        peaks = Peaks.of(MOST_PATHS, tables.shape[1:])
+        found = explain(mesh, directions, self._scatter, peaks, tables, least, leave)
+        kept, mean = found.freedom.any(axis=1), np.zeros_like(white)
+        mean[kept] = mesh.coefficients(found.estimates[kept])
+        # What paths cannot explain of a very strong user is taken for white, once it is well above the noise.
+        rest, entries = white[kept] - mean[kept], white.shape[1] * white.shape[2]
+        share = np.maximum(1 - (entries + 2 * entries**0.5) / (energy(rest) + 1e-30), 0)
+        mean[kept] += share[:, None, None] * rest
+        return mean, found
+
+    def _whitening(self, covariance: Array) -> tuple[Array, Array]:
+        """The matrix that makes the noise white across antennas, and its inverse."""
+        levels = deviation(covariance).astype(float) + 1e-15
+        # Separate antennas may differ in gain. An array's must not, for its steering vectors to mean anything.
+        levels = np.maximum(levels, levels.max() * (1 if self._array else 1e-3))
+        variances, axes = np.linalg.eigh(covariance / np.outer(levels, levels))
+        roots = np.sqrt(np.maximum(variances, QUIETEST * variances.mean()) + 1e-12)
+        whiten, colour = (axes / roots).conj().T / levels, levels[:, None] * axes * roots
+        return whiten.astype(np.complex64), colour.astype(np.complex64)
+
+
+def _mixed(values: Array, matrix: Array) -> Array:
+    return mix_antennas(values[None], matrix[None])[0]
+
+
+def _prior_odds(evidence: Array) -> float:
+    """The log odds of a group being in use, by expectation-maximisation."""
+    share = 0.2
+    for _ in range(20):
+        share = (expit(evidence + logit(share)).sum() + 0.5) / (len(evidence) + 1)
+    return float(logit(share))
