@@ -1,5 +1,7 @@
 """The posterior mean of a group that is idle or a few paths. The share in use is learned from each frame."""
 
+from functools import lru_cache
+
 import numpy as np
 from scipy.special import expit, logit
 
@@ -13,11 +15,12 @@ from receiver.model import Denoised
 
 LEAST = 12.0
 """A user's SNR is taken to be at least this, times 1 + √(gains a path): about the weakest that can be detected."""
+C = 1
 LEAVE = 0.0
 """Groups whose first path has a lower log Bayes factor count as idle."""
 QUIETEST = 0.25
 """No direction is taken to have less than this share of the mean noise, or whitening would null a user's own paths."""
-PROBED, PROBE = 128, 0.3
+PROBED, PROBE = 200, 0.25
 """The Jacobian is measured on this many groups, by a step of this many noise levels."""
 
 
@@ -58,12 +61,12 @@ class FewPaths:
 
         # The fits' own counts of their freedom give the Jacobian's shape, but overstate it. A probe gives its size.
         spent = found.freedom.sum(axis=1) * chances
-        kept = np.flatnonzero(energy(mean) > 0)
-        some = kept[np.argsort(spent[kept])][:: 1 + len(kept) // PROBED]
-        probe = complex_normal(np.random.default_rng(0), len(some), size, antennas)
-        nudged, again = self._explain(white[some] + np.float32(PROBE) * probe, directions, least[some], -np.inf)
-        nudged *= expit(again.evidence + odds).astype(np.float32)[:, None, None]
-        freedom = np.vdot(probe, nudged - mean[some]).real / PROBE * len(kept) / max(len(some), 1)
+        kept = np.flatnonzero(spent)
+        some = kept[kept % (1 + len(kept) // PROBED) == 0]
+        probe, level = _probe(r.shape)[some], np.float32(np.hypot(1, PROBE * C))
+        nudged, again = self._explain((white[some] + PROBE * probe) / level, directions, least[some], -np.inf)
+        change = nudged * (level * expit(again.evidence + odds))[:, None, None] - mean[some]
+        freedom = np.vdot(probe, change).real / PROBE * spent.sum() / max(spent[some].sum(), 1e-9)
         shape = np.eye(antennas)
         if self._array and spent.any():
             shape = (directions.coarse.T * (chances @ found.freedom)) @ directions.coarse.conj()
@@ -95,6 +98,11 @@ class FewPaths:
         roots = np.sqrt(np.maximum(variances, QUIETEST * variances.mean()) + 1e-12)
         whiten, colour = (axes / roots).conj().T / levels, levels[:, None] * axes * roots
         return whiten.astype(np.complex64), colour.astype(np.complex64)
+
+
+@lru_cache(maxsize=2)
+def _probe(shape: tuple[int, ...]) -> Array:
+    return complex_normal(np.random.default_rng(0), *shape)
 
 
 def _mixed(values: Array, matrix: Array) -> Array:

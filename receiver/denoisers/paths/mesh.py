@@ -13,7 +13,7 @@ FINE = 32
 """Table rows to a bin. Straight lines between them hold a path to −65 dB."""
 
 
-class Axis(NamedTuple):
+class Ruler(NamedTuple):
     """Delay or Doppler."""
 
     points: Array
@@ -24,7 +24,7 @@ class Axis(NamedTuple):
     """The same from the first point to the last in small steps. Empty where paths stay on the points."""
 
     @classmethod
-    def of(cls, points: Array, fine: Array, on_grid: bool) -> "Axis":
+    def of(cls, points: Array, fine: Array, on_grid: bool) -> "Ruler":
         rows = _unit(fine)
         # Turn each row to its neighbour's phase, so that a line between them is an atom too.
         rows[1:] *= np.exp(-1j * np.cumsum(np.angle(np.vecdot(rows[:-1], rows[1:]))))[:, None]
@@ -56,8 +56,8 @@ class Directions(NamedTuple):
 class Mesh(NamedTuple):
     """A group's S coefficients as a (J, I) table, in which a path is the outer product of two atoms."""
 
-    doppler: Axis
-    delay: Axis
+    doppler: Ruler
+    delay: Ruler
     unmixing: Array
     """(J·I, S)."""
 
@@ -72,8 +72,8 @@ class Mesh(NamedTuple):
         u, v = _held(mixing), _held(mixing.swapaxes(0, 1))
         core = np.einsum("ia,jb,ijs->bas", u.conj(), v.conj(), mixing, optimize=True)
         return cls(
-            Axis.of(dopplers, fine_dopplers @ v, atoms.on_grid),
-            Axis.of(delays, fine_delays @ u, atoms.on_grid),
+            Ruler.of(dopplers, fine_dopplers @ v, atoms.on_grid),
+            Ruler.of(delays, fine_delays @ u, atoms.on_grid),
             core.reshape(-1, core.shape[2]).conj().astype(np.complex64, order="C"),
         )
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from receiver.arrays import Array
 from receiver.compiled import njit
-from receiver.denoisers.paths.mesh import Axis, Directions, Mesh
+from receiver.denoisers.paths.mesh import Ruler, Directions, Mesh
 
 c64, f32 = np.complex64, np.float32
 LONGEST_STEP = 0.3
@@ -54,7 +54,7 @@ def _step(atom: Array, slope: Array, seen: Array, most: float) -> float:
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")
-def _slide(axis: Axis, place: float, atom: Array, seen: Array) -> float:
+def _slide(axis: Ruler, place: float, atom: Array, seen: Array) -> float:
     """Move a path along delay or Doppler. Gives its new place in bins, and leaves its atom in `atom`."""
     table, first, last = axis.fine, axis.points[0], axis.points[-1]
     if len(table) == 0:
@@ -98,8 +98,8 @@ def _turn(directions: Directions, cosines: Array, steering: Array, seen: Array) 
 
 @njit(cache=True, fastmath=True, error_model="numpy")
 def _refit(
-    doppler: Axis,
-    delay: Axis,
+    doppler: Ruler,
+    delay: Ruler,
     directions: Directions,
     rest: Array,
     place: Array,
