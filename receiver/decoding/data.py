@@ -14,7 +14,9 @@ from receiver.solvers import SOLVERS
 from receiver.solvers.loop import solve
 
 ITERATIONS = 30
-PLAUSIBLE = 0.1
+SHARPER = 3
+"""Told of so much less noise, a soft decoder gives the likeliest word in place of the likeliest bits."""
+PLAUSIBLE = 0.15
 """A word is checked only if the decoder expects at most this share of its bits to be wrong. Each check of a hopeless
 word would be another chance in 65,536 of a false packet."""
 
@@ -70,6 +72,10 @@ def attempt(carrier: Carrier, users: Array, channels: Array, rest: Array, remove
     r, z = (operator.adjoint(y), y) if solution.diverged[0] else (solution.r, solution.z)
     noise = float(energy(z)[0] / z.size + solution.floor.real.item())
     llrs, mean = denoiser.decode(r[0, :, :, 0], noise)
-    words = (llrs < 0).astype(np.uint8)
-    passed = passes(words) & (expit(-np.abs(llrs)).mean(axis=1) <= PLAUSIBLE)
+    likeliest_bits, likeliest_word = (
+        (each < 0).astype(np.uint8) for each in (llrs, denoiser.decode(r[0, :, :, 0], noise / SHARPER)[0])
+    )
+    plausible = expit(-np.abs(llrs)).mean(axis=1) <= PLAUSIBLE
+    words = np.where((plausible & passes(likeliest_word))[:, None], likeliest_word, likeliest_bits)
+    passed = plausible & passes(words)
     return Attempt(words, passed, mean, denoiser.errors(mean), z.reshape(rest.shape), noise)
