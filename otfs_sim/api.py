@@ -78,7 +78,7 @@ def predict(scenario: Source, **options: Unpack[RunOptions]) -> Results:
         cells = ("predicted_p_miss", "predicted_p_false_alarm", "predicted_nmse_db")
         if labels := dict.fromkeys(row["detector"] for row in results.rows if all(row[c] is None for c in cells)):
             notes.append(f"State evolution does not describe {', '.join(labels)} on this link; `run` simulates it.")
-        return replace(results, notes=tuple(notes))
+        return replace(results, notes=(*results.notes, *notes))
 
     return _conduct(study, loaded, folder, ["predict"], options)
 
@@ -150,7 +150,8 @@ def _folder(options: RunOptions, study: str = "curves") -> Folder | None:
 
 def _results(scenario: Scenario, tables: Tables, study: str = "curves") -> Results:
     targets, jobs = {point.detection.false_alarm for point in scenario.points}, tables.pop("jobs", [])
-    return Results(tables, scenario.swept, targets.pop() if len(targets) == 1 else None, study=study, jobs=jobs)
+    target = targets.pop() if len(targets) == 1 else None
+    return Results(tables, scenario.swept, target, notes=tuple(scenario.remarks), study=study, jobs=jobs)
 
 
 def _workers_that_fit(scenario: Scenario, simulate: bool) -> int:

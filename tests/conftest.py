@@ -13,6 +13,11 @@ from receiver.model import Batch, Cell
 from receiver.operators.gaussian import GaussianOperator, gaussian_image
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    os.environ["OTFS_SIM_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture
 def rng():
     return np.random.default_rng(7)

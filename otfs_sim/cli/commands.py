@@ -183,8 +183,12 @@ def detect(
     detector: str | None = None,
     set: Repeated = (),
     variable: Repeated = (),
-    first_sample: int | None = None,
-    frame_spacing: int | None = None,
+    datatype: str | None = None,
+    channels: int | None = None,
+    sample_rate: float | None = None,
+    frequency_offset: float | None = None,
+    first_sample: float | None = None,
+    frame_spacing: float | None = None,
     false_alarm: float | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -192,7 +196,7 @@ def detect(
     """Detect the preambles in a recording.
 
     Args:
-        file: A .npz, .mat, .npy or SigMF recording.
+        file: A .npz, .mat, .npy or SigMF recording, or with --datatype any file of raw samples.
         scenario: Gives the frame, the channel statistics and the detector.
         group_size: Instead of a scenario, for a file that holds A and y: the columns in each group.
         preambles: A file of preambles, in place of the recording's or the scenario's.
@@ -202,8 +206,12 @@ def detect(
         detector: In place of the scenario's first: a label, a built-in type or FILE.py:NAME.
         set: KEY=VALUE, repeatable: changes to the scenario.
         variable: ROLE=NAME, repeatable, where the file has other names: received=rx.
-        first_sample: Where the first frame starts in a stream of samples.
-        frame_spacing: Samples from the start of one frame to the next, if they are not back to back.
+        datatype: Of a raw file, by its SigMF name: ci16_le, cf32_le, cu8 and so on.
+        channels: How many antennas a raw file holds side by side, 1 by default.
+        sample_rate: The file's, in Hz, if it is not the frame's and the file does not state it.
+        frequency_offset: Where the frame's band is centred in the file, in Hz.
+        first_sample: Where the first frame starts, after its prefix, in the file's own samples.
+        frame_spacing: The file's samples from the start of one frame to the next, if they are not back to back.
         false_alarm: The target rate per idle preamble.
         jobs: Worker processes, one a core by default.
         scheduler: The address of a Dask scheduler.
@@ -212,10 +220,28 @@ def detect(
         otfs_sim.detect(
             file, scenario=scenario, group_size=group_size, preambles=preambles, out=out, plot=plot,
             plot_frame=plot_frame, detector=detector, set=list(set), variables=list(variable),
+            datatype=datatype, channels=channels, sample_rate=sample_rate, frequency_offset=frequency_offset,
             first_sample=first_sample, frame_spacing=frame_spacing, false_alarm=false_alarm, jobs=jobs,
             scheduler=scheduler, progress=True,
         )
     )  # fmt: skip
+
+
+@app.command(sort_key=9)
+def cache(*, clear: bool = False) -> None:
+    """Show the cache of priors and thresholds, which OTFS_SIM_CACHE can move.
+
+    Args:
+        clear: Empty it. No result changes.
+    """
+    from otfs_sim.engine import cache
+
+    if clear:
+        cache.trim(0)
+    sizes = cache.entries().values()
+    print(
+        f"{cache.folder()}: {len(sizes):,} entries, {sum(sizes) / 1e6:.1f} of at most {cache.MOST_BYTES / 1e6:.0f} MB"
+    )
 
 
 def dispatch(arguments: Sequence[str] | None) -> int:

@@ -7,7 +7,17 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Any
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
+from rich.progress import (
+    BarColumn,
+    Progress,
+    Task,
+    TaskID,
+    TaskProgressColumn,
+    TextColumn,
+    TimeElapsedColumn,
+    TimeRemainingColumn,
+)
+from rich.text import Text
 
 from otfs_sim.engine.requests import Backlog, Outcome, Request
 from otfs_sim.engine.schedule import Plan, Schedule, T
@@ -17,6 +27,20 @@ from otfs_sim.engine.workers import start_workers
 
 KEPT_BYTES = 2**26
 Flight = dict[Future[Any], Step | Backlog]
+
+
+class _Left(TimeRemainingColumn):
+    def render(self, task: Task) -> Text:
+        return super().render(task) + " left" if task.time_remaining else Text()
+
+
+def _display(wanted: bool) -> Progress:
+    """A bar for the trials, and a line for each preparation under way."""
+    console = Console(stderr=True)
+    title = TextColumn("{task.description}", markup=False)
+    columns = title, BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), _Left()
+    shown = wanted and (console.is_terminal or console.is_jupyter)
+    return Progress(*columns, console=console, transient=True, disable=not shown, refresh_per_second=4)
 
 
 class Runner:
@@ -33,7 +57,8 @@ class Runner:
         progress: bool = False,
         before_work: Callable[[], None] = lambda: None,
     ) -> None:
-        self.store, self.progress, self._before_work = store, progress, functools.cache(before_work)
+        self.store, self._before_work = store, functools.cache(before_work)
+        self._display, self._lines = _display(progress), dict[str, TaskID]()
         self._workers = start_workers(jobs, scheduler)
         self._prepared: OrderedDict[str, bytes] = OrderedDict()
 
@@ -67,8 +92,9 @@ class Runner:
     ) -> Iterator[Any]:
         """`function(prepared, item)` for each item, in order. Few items are read ahead, and nothing is stored."""
         flight: Flight = {}
-        while not self._ready(needs, flight):
-            self._collect(flight)
+        with self._display:
+            while not self._ready(needs, flight):
+                self._collect(flight)
         prepared = self._result_of(needs)
         queue: deque[Future[Any]] = deque()
         for item in items:
@@ -78,11 +104,8 @@ class Runner:
         yield from (self._workers.result(future) for future in queue)
 
     def _work(self, schedule: Schedule[T], plans: int, title: str) -> None:
-        console = Console(stderr=True)
-        columns = ("{task.description}", BarColumn(), TaskProgressColumn(), TimeRemainingColumn(), "left")
-        shown = self.progress and (console.is_terminal or console.is_jupyter)
         flight: Flight = {}
-        with Progress(*columns, console=console, transient=True, disable=not shown, refresh_per_second=4) as bar:
+        with self._display as bar:
             task = bar.add_task(title)
             while schedule.unmet:
                 heading = f"{title} ({len(schedule.answers)} of {plans} done)" if plans > 1 else title
@@ -92,6 +115,7 @@ class Runner:
                     bar.advance(task, advance)
                     if backlog.outcome:
                         schedule.settle(backlog)
+            bar.remove_task(task)
 
     def _launch(self, unmet: Iterable[Backlog], flight: Flight) -> None:
         slots = self._workers.slots
@@ -108,6 +132,7 @@ class Runner:
         for future in wait(flight, return_when=FIRST_COMPLETED).done:
             owner, result = flight.pop(future), self._workers.result(future)
             if isinstance(owner, Step):
+                self._display.remove_task(self._lines.pop(owner.key))
                 self._prepared[owner.key] = result
                 self._forget()
             else:
@@ -127,6 +152,7 @@ class Runner:
             return True
         started = any(isinstance(owner, Step) and owner.key == step.key for owner in flight.values())
         if not started and self._ready(step.after, flight):
+            self._lines[step.key] = self._display.add_task(step.title, total=None)
             flight[self._workers.submit(run_step, step, self._result_of(step.after))] = step
         return False
 

@@ -22,6 +22,8 @@ class Step:
     function: Callable[..., Any]
     args: tuple[Any, ...] = ()
     after: "Step | None" = None
+    title: str = "Preparing"
+    """Shown while it runs."""
 
 
 class Job(Protocol):

@@ -1,19 +1,28 @@
-"""A detector made ready for a link: learn from the channel's statistics, fit to the cell, and build."""
+"""A detector made ready for a link: learn from the channel's statistics, fit to the cell, and build.
 
-from dataclasses import dataclass
+The first two are cached, under keys made only of what the detector is told.
+"""
+
+import hashlib
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from otfs_sim.engine.cache import cached
+from otfs_sim.engine.code import versions
+from otfs_sim.engine.fingerprint import fingerprint
 from otfs_sim.link.frames import Frames, Link
 from otfs_sim.link.settings import LinkSettings
 from otfs_sim.reception.bases import ProlateBasis
+from otfs_sim.reception.packets import with_packets
 from otfs_sim.reception.samples import check_samples
 from otfs_sim.reception.settings import DetectorSettings, Requirements
 from otfs_sim.reception.view import View, known_channels, untruncated_basis, view
 from receiver.arrays import Array, Arrays, prefixed, unprefixed
 from receiver.detectors.preparation import build_detector, fit_detector
 from receiver.errors import InputError
-from receiver.model import Detection, Operator, Prepared, Watch
+from receiver.model import Detection, Detector, Operator, Prepared, Watch
+from receiver.plugins.handle import Plugin
 
 
 @dataclass(frozen=True)
@@ -21,15 +30,18 @@ class Receiver:
     view: View
     prepared: Prepared
     detection: Requirements
+    rounds: int | None = None
 
     def detect(self, frames: Frames, operator: Operator | None = None, watch: Watch | None = None) -> Detection:
-        detector: Any = self.prepared.detector
-        detector = detector.told(frames.active) if hasattr(detector, "told") else detector
+        detector = self._whole(self.view.informed(self.prepared.detector, frames))
         return detector.detect(operator or self.view.operator(frames), frames.y, watch)
 
     def detect_samples(self, y: Array) -> Detection:
         """y is (B, L, p)."""
-        return self.prepared.detector.detect(self.view.operator(), y)
+        return self._whole(self.prepared.detector).detect(self.view.operator(), y)
+
+    def _whole(self, detector: Detector) -> Detector:
+        return with_packets(detector, self.view, self.detection.false_alarm, self.rounds)
 
 
 def learned_from(detector: DetectorSettings, detection: Requirements) -> tuple[Any, ...]:
@@ -40,9 +52,13 @@ def learned_from(detector: DetectorSettings, detection: Requirements) -> tuple[A
 
 def learn(detector: DetectorSettings, detection: Requirements) -> Arrays:
     """The detector's basis, and any prior that is written in it."""
-    basis = untruncated_basis(detector, detection)
-    learned = detector.kind.learn(partial(known_channels, detector.assumed, basis))
-    return learned | (prefixed("basis", vars(basis)) if isinstance(basis, ProlateBasis) else {})
+
+    def compute() -> Arrays:
+        basis = untruncated_basis(detector, detection)
+        learned = detector.kind.learn(partial(known_channels, detector.assumed, basis))
+        return learned | (prefixed("basis", vars(basis)) if isinstance(basis, ProlateBasis) else {})
+
+    return cached(fingerprint("learn", versions(), learned_from(detector, detection)), compute)
 
 
 def prepare_receiver(
@@ -53,7 +69,15 @@ def prepare_receiver(
     basis = unprefixed("basis", learned)
     seen = view(Link(settings), detector, detection, ProlateBasis(**basis) if basis else None)
     given = detector.kind, detector.options, seen.cell, detection.false_alarm
-    return Receiver(seen, build_detector(*given, fit_detector(*given, learned)), detection)
+    fit = partial(fit_detector, *given, learned)
+    if isinstance(detector.type, Plugin):  # it may depend on what no key covers, and the cache outlives any folder
+        arrays = fit()
+    else:
+        # Another machine that shares the cache may have learned a basis with other signs.
+        prior = {name: hashlib.sha256(array.tobytes()).hexdigest() for name, array in learned.items()}
+        told = replace(detector, rounds=None).identity, detection
+        arrays = cached(fingerprint("fit", versions(), told, prior), fit)
+    return Receiver(seen, build_detector(*given, arrays), detection, detector.rounds)
 
 
 def precheck(settings: LinkSettings, detector: DetectorSettings, detection: Requirements) -> None:

@@ -13,7 +13,7 @@ from receiver.errors import InputError
 
 _FORMULA = ("=", "+", "-", "@", "\t", "\r", "'")
 """A spreadsheet would run text that starts like this, unless an apostrophe comes first."""
-_LABELS = ("detector", "versus", "run", "key")
+_LABELS = ("detector", "versus", "run", "key", "tuned")
 """These columns hold text even where it looks like a number."""
 
 

@@ -11,7 +11,7 @@ from rich.console import Console, Group
 from rich.text import Text
 
 from otfs_sim.engine.store import Store
-from otfs_sim.report import summary, terminal
+from otfs_sim.report import conformance, summary, terminal
 from otfs_sim.report.study import STUDIES
 from otfs_sim.studies import stored
 from otfs_sim.studies.rows import Row, Tables
@@ -87,7 +87,8 @@ class Results:
             *self.notes,
             *([f"Saved in {self.folder}"] if self.folder else []),
         ]
-        return Group(terminal.table(self.rows, self.swept, STUDIES[self.study].columns(self.rows)), *map(Text, lines))
+        table = terminal.table(self.rows, self.swept, STUDIES[self.study].columns(self.rows))
+        return Group(table, *conformance.tables(self.tables.get("conformance", [])), *map(Text, lines))
 
     def __repr__(self) -> str:
         """In characters that standard output can take."""
@@ -98,13 +99,16 @@ class Results:
 
 
 def _codebook(rows: list[Row]) -> list[str]:
-    def span(column: str) -> str:
-        low, high = (f"{extreme(row[column] for row in rows):.3g}" for extreme in (min, max))
+    def span(column: str, form: str = ".3g") -> str:
+        low, high = (format(extreme(row[column] for row in rows), form) for extreme in (min, max))
         return low if low == high else f"{low} to {high}"
 
     if not rows:
         return []
-    return [
+    line = (
         f"Preambles: peak-to-average power {span('papr_db')} dB, worst cross-ambiguity {span('cross_ambiguity')}, "
-        f"cyclic prefix {span('prefix_samples')} samples ({span('prefix_us')} µs)."
-    ]
+        f"guard {span('prefix_samples')} samples ({span('prefix_us')} µs)"
+    )
+    if "overhead" in rows[0]:  # version 0.1.0 did not measure these
+        line += f", overhead {span('overhead')}, occupied bandwidth {span('occupied_bandwidth_khz', ',.0f')} kHz"
+    return [f"{line}."]

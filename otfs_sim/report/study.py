@@ -33,10 +33,21 @@ class Study:
 
 STUDIES = {
     "curves": Study(
-        ("results", "trace", "roc", "comparison", "codebook", "boundary"),
+        ("results", "trace", "roc", "comparison", "codebook", "boundary", "conformance"),
         curve_columns,
         "otfs_sim.report.plots",
-        ("misses", "false_alarms", "user_failures", "nmse", "trace", "roc", "phase_transition", "frame"),
+        (
+            "misses",
+            "false_alarms",
+            "user_failures",
+            "nmse",
+            "trace",
+            "roc",
+            "phase_transition",
+            "frame",
+            "packets",
+            "ber",
+        ),
     ),
     "access": Study(
         ("results", "timeline", "delays"),

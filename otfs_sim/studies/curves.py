@@ -12,15 +12,16 @@ from otfs_sim.engine.requests import Outcome, Request
 from otfs_sim.engine.runner import Runner
 from otfs_sim.link.frames import Link
 from otfs_sim.scenario.points import Point, Scenario
-from otfs_sim.studies import floor
+from otfs_sim.studies import conformance, floor
 from otfs_sim.studies.about import listed
 from otfs_sim.studies.jobs import CodebookJob, LinkJob, PictureJob, PredictionJob
 from otfs_sim.studies.rows import Row, Tables
-from otfs_sim.studies.scores import Pair, Scores
+from otfs_sim.studies.scores import Pair, Scores, eb_n0_db
+from otfs_sim.studies.sequential import stopping_field
 
 
 def tabulate(scenario: Scenario, runner: Runner, simulate: bool = True) -> Tables:
-    """The rows of results, trace, roc, comparison, codebook, boundary and jobs, where there are any."""
+    """The rows of results, trace, roc, comparison, codebook, boundary, conformance and jobs, where there are any."""
     run = scenario.run
     jobs = [LinkJob(point, detector, run.seed) for point in scenario.points for detector in point.detectors]
     requests: dict[tuple[str, int], Request] = {}
@@ -28,7 +29,7 @@ def tabulate(scenario: Scenario, runner: Runner, simulate: bool = True) -> Table
         if job.detector.kind.predicts:
             requests["prediction", index] = Request(PredictionJob(job.point, job.detector))
         if simulate and run.miss_floor is None:
-            requests["frames", index] = Request(job, run.trials, run.misses, "misses")
+            requests["frames", index] = Request(job, run.trials, run.misses, stopping_field(job.point))
     title = "Simulating" if simulate else "Predicting"
     outcomes = dict(zip(requests, runner.run(list(requests.values()), title), strict=True))
     if simulate and run.miss_floor is not None:
@@ -43,6 +44,7 @@ def tabulate(scenario: Scenario, runner: Runner, simulate: bool = True) -> Table
     tables["boundary"] = _distinct(tables["boundary"])
     if simulate:
         tables["codebook"] = _codebooks(scenario, runner)
+        tables["conformance"] = conformance.verdicts(scenario, tables["results"])
     return {stem: rows for stem, rows in tables.items() if rows or stem == "trace"}
 
 
@@ -74,6 +76,8 @@ def _add_point(tables: Tables, point: Point, frames: list[Outcome | None], predi
         row = name | {"trials": outcome and outcome.trials, "misses": score.misses}
         row |= {"stopped_by": outcome and outcome.stopped_by} | score.quality(target, link.link.snr_db == math.inf)
         row |= _predicted(record) | score.effort() | {"told": detector.kind.told or None}
+        if link.payload:
+            row["eb_n0_db"] = eb_n0_db(link)
         if link.users.load is not None:
             row |= _phase(point, link.users.active / link.frame.samples)
             if record is not None and math.isfinite(limit := float(record["recovery_limit"])):

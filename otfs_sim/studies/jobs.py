@@ -23,7 +23,9 @@ def receiver_step(point: Point, detector: DetectorSettings) -> Step:
     """Prepares a `Scorer`. What it learns from channel statistics is shared by the whole sweep."""
     args = (point.link, detector, point.detection)
     key = key_of("receiver", fingerprint(point.link, detector.identity, point.detection))
-    return Step(key, prepare, args, Step(key_of("learn", fingerprint(learned_from(*args[1:]))), learn, args[1:]))
+    learning = key_of("learn", fingerprint(learned_from(*args[1:])))
+    prior = Step(learning, learn, args[1:], title=f"Learning the channel for {detector.label}")
+    return Step(key, prepare, args, prior, f"Preparing {detector.label}")
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class ReceiverJob:
 
 
 class LinkJob(ReceiverJob):
-    """A record for each frame."""
+    """A record for each frame, and as details a row for each user."""
 
     name = "frames"
 
@@ -59,8 +61,8 @@ class LinkJob(ReceiverJob):
     def block_size(self) -> int:
         return Link(self.point.link).block_size
 
-    def run(self, prepared: Scorer, block: int) -> Array:
-        return prepared.score(Link(self.point.link).block(self.seed, block))
+    def run(self, prepared: Scorer, block: int) -> tuple[Array, Array]:
+        return prepared.score_with_users(Link(self.point.link).block(self.seed, block))
 
 
 class PredictionJob(ReceiverJob):
