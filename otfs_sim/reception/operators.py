@@ -45,6 +45,10 @@ class _Shifts:
         """(L, 1): the preambles' root mean square spectrum, at unit mean power."""
         return np.sqrt(energy(self._spectra.T) * self.shape[0] / self.shape[1])[:, None]
 
+    def heard(self, z: Array) -> Array:
+        """(B, L, p) -> (B, n, p): z through the receive pulse, which leaves what oversampled columns meet of it."""
+        return z if self._frame.sampling.oversampling == 1 else self._frame.match(z.mT).mT
+
     def signatures(self, z: Array) -> Array:
         """All of the adjoint but the preamble, whose spectrum, or else its body, stands for the independent n_l."""
         frame, basis = self._frame, self._basis

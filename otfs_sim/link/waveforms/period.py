@@ -9,6 +9,7 @@ from scipy.fft import fft, ifft, next_fast_len
 
 from otfs_sim.link.ramps import phasor
 from receiver.arrays import Array
+from receiver.compiled import njit
 
 INTERPOLATION_ERROR = 2e-5
 """The most energy by which a fractional delay over a period differs from sinc interpolation, as a share."""
@@ -66,7 +67,14 @@ def padded_length(samples: int, delay: int) -> int:
 
 def folded(values: Array, sources: Array, size: int) -> Array:
     """The adjoint of `x[..., sources]`, for x with `size` entries on its last axis."""
-    from scipy.sparse import csr_array
+    rows = np.ascontiguousarray(values, np.complex64).reshape(-1, len(sources))
+    return _added(rows, sources, size).reshape(*values.shape[:-1], size)
 
-    copies = csr_array((np.ones(len(sources), np.float32), (np.arange(len(sources)), sources)), (len(sources), size))
-    return (values.reshape(-1, len(sources)) @ copies).reshape(*values.shape[:-1], size)
+
+@njit(cache=True)
+def _added(rows: Array, places: Array, size: int) -> Array:
+    sums = np.zeros((len(rows), size), np.complex64)
+    for row in range(len(rows)):
+        for n in range(len(places)):
+            sums[row, places[n]] += rows[row, n]
+    return sums

@@ -5,6 +5,7 @@ enough to lose nothing, so the usual receive pulse is a linear function of a fra
 """
 
 import math
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -55,12 +56,12 @@ class ZakOtfs(Otfs):
         return {} if self.pulse == "rrc" else {"roll_off": 'needs frame.pulse = "rrc"'}
 
     def shape(self, bodies: Array) -> Array:
-        window, bins, response, kept = self._steps()
+        window, bins, response, kept = _steps(self)
         spectra = fft(np.tile(bodies, len(window) // self.cells) * window, norm="ortho")
         return ifft(spectra[..., bins] * response, norm="ortho", overwrite_x=True)[..., kept]
 
     def match(self, samples: Array) -> Array:
-        window, bins, response, kept = self._steps()
+        window, bins, response, kept = _steps(self)
         whole = np.zeros((*samples.shape[:-1], len(bins)), np.complex64)
         whole[..., kept] = samples
         tiles = ifft(folded(fft(whole, norm="ortho") * response, bins, len(window)), norm="ortho") * window
@@ -98,14 +99,16 @@ class ZakOtfs(Otfs):
             return np.heaviside(0.5 - np.abs(x), 0.5)
         return np.cos(np.pi / 2 * np.clip((np.abs(x) - 0.5) / self.roll_off + 0.5, 0, 1))
 
-    def _steps(self) -> tuple[Array, Array, Array, Array]:
-        """Over several periods of the body, in FFT order: the window, each output frequency's source and gain, and
-        the samples that are kept.
-        """
-        tiles = max(3, math.ceil(LEAST_PERIOD / self.cells))
-        inputs, outputs = tiles * self.cells, tiles * self._symbol * self.doppler_bins
-        middle = (self.cells - 1) / 2
-        times = (np.arange(inputs) - middle + inputs / 2) % inputs - inputs / 2
-        bins = np.fft.ifftshift(np.arange(outputs) - outputs // 2)
-        window, response = (self._transform(x).astype(np.float32) for x in (times / self.cells, bins / inputs))
-        return window, bins % inputs, response, np.arange(self.samples) - self._lead
+
+@lru_cache(maxsize=4)
+def _steps(frame: ZakOtfs) -> tuple[Array, Array, Array, Array]:
+    """Over several periods of the body, in FFT order: the window, each output frequency's source and gain, and
+    the samples that are kept.
+    """
+    tiles = max(3, math.ceil(LEAST_PERIOD / frame.cells))
+    inputs, outputs = tiles * frame.cells, tiles * frame._symbol * frame.doppler_bins
+    middle = (frame.cells - 1) / 2
+    times = (np.arange(inputs) - middle + inputs / 2) % inputs - inputs / 2
+    bins = np.fft.ifftshift(np.arange(outputs) - outputs // 2)
+    window, response = (frame._transform(x).astype(np.float32) for x in (times / frame.cells, bins / inputs))
+    return window, bins % inputs, response, np.arange(frame.samples) - frame._lead
