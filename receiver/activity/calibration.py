@@ -17,6 +17,7 @@ from receiver.detectors.dictionary import ChannelCovariance, fit_covariance
 from receiver.detectors.evidence import likeliest_gain
 from receiver.errors import InputError
 from receiver.model import Cell, Detection, Detector, Kind, Operator, Prepared, Watch
+from receiver.operators.band import narrowed
 from receiver.settings import Options
 from receiver.solvers.loop import Solution
 
@@ -64,15 +65,16 @@ def _any_channel(covariance: ChannelCovariance) -> Statistic:
     return Statistic(score)
 
 
-def calibrate(raw: Detector, cell: Cell, false_alarm: float, any_power: bool = False) -> Arrays:
+def calibrate(raw: Detector, cell: Cell, false_alarm: float, surveyed: Arrays, any_power: bool = False) -> Arrays:
     """`any_power` says that the scores do not depend on the scale of the samples."""
     rng = np.random.default_rng(0xCA11B)
     idle, seen, count, frames = [], [], 0, 0
     while (count < ALARMS / false_alarm or frames < FEWEST_FRAMES) and frames < MOST_FRAMES:
         batch = cell.frames(rng)
-        found = raw.detect(batch.operator, batch.y)
+        operator, y = narrowed(batch.operator, batch.y, surveyed["span"], surveyed["band"])
+        found = raw.detect(operator, y)
         idle.append(found.score[~batch.active & ~found.diverged[:, None]])
-        seen.append((_marks(batch.operator, batch.y, found.estimate, found.score), found.score))
+        seen.append((_marks(operator, y, found.estimate, found.score), found.score))
         count, frames = count + len(idle[-1]), frames + len(batch.y)
         if not count and frames >= 50:
             raise InputError(
@@ -85,7 +87,7 @@ def calibrate(raw: Detector, cell: Cell, false_alarm: float, any_power: bool = F
     usual = marks.mean(axis=0) + np.array([[-4], [4]]) * (marks.std(axis=0) + 0.01)
     if any_power:
         usual[:, 0] = -np.inf, np.inf
-    arrays = survey(cell, narrow=False) | fit_covariance(cell)
+    arrays = surveyed | fit_covariance(cell)
     exact = IdleLaw.of_noise(_any_channel(ChannelCovariance.of(arrays)), cell, false_alarm)
     return arrays | prefixed("law", vars(law)) | prefixed("exact", vars(exact)) | {"usual": usual}
 
@@ -107,7 +109,7 @@ def calibrated_kind(
 
     def fit_all(cell: Cell, settings: Any, false_alarm: float, learned: Arrays) -> Arrays:
         own = fit(cell)
-        return own | calibrate(make(cell, settings, own), cell, false_alarm)
+        return own | calibrate(make(cell, settings, own), cell, false_alarm, survey(cell, narrow=False))
 
     def build(cell: Cell, settings: Any, false_alarm: float, arrays: Arrays) -> Prepared:
         return Prepared(calibrated(make(cell, settings, arrays), cell, false_alarm, arrays))

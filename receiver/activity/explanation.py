@@ -35,6 +35,8 @@ class Explanation(NamedTuple):
     """(L, m): P columns."""
     explained: Array
     """(m,): the degrees of freedom that each column takes."""
+    least_noise: float = 0.0
+    """What the strongest member leaves, however quiet the frame."""
 
     def remainder(self, vectors: Array, without: int | None = None) -> Array:
         """P vectors, for (L, n). `without` is a group that is left out of the explanation."""
@@ -49,7 +51,7 @@ class Explanation(NamedTuple):
         """The log likelihood that a member adds to the others."""
         columns, filters = self.columns[:, self.members[member]], self.filters[:, self.members[member]]
         uncertainty, mean = np.eye(columns.shape[1]) - columns.conj().T @ filters, filters.conj().T @ y
-        noise = energy(residual, 0) / (y.shape[1] * self.freedom) + 1e-30
+        noise = energy(residual, 0) / (y.shape[1] * self.freedom) + self.least_noise + 1e-30
         fit = np.vdot(mean, np.linalg.solve(uncertainty, mean)).real / noise
         return float(fit + y.shape[1] * np.linalg.slogdet(uncertainty)[1])
 
@@ -90,7 +92,8 @@ def explain(operator: Operator, y: Array, complete: Callable[[int], Array]) -> t
             group: energy(gains[group], 0) / (antennas * max(explained[place].sum(), 1e-9))
             for group, place in found.members.items()
         }
-        noise = max(energy(residual, 0) / (antennas * found.freedom), max(powers.values(), default=0) / HIGHEST_SNR)
+        found = found._replace(least_noise=max(powers.values(), default=0) / HIGHEST_SNR)
+        noise = float(energy(residual, 0) / (antennas * found.freedom) + found.least_noise)
         if turn == ROUNDS:
             break
         # A newcomer is weighed against the noise that the members were fitted to, which covers what they leave.

@@ -66,7 +66,8 @@ class GhostTest:
                     score[group], candidates[group] = np.inf, True
 
         freedom = found.freedom
-        noise = covariance(residual[None]) * (samples / freedom) + 1e-9 * energy(y, 0) / y.size * np.eye(y.shape[1])
+        least = max(found.least_noise, 1e-9 * energy(y, 0) / y.size)
+        noise = covariance(residual[None]) * (samples / freedom) + least * np.eye(y.shape[1])
         across = Whitening.of(noise.astype(np.complex64), freedom)
         if exact:  # most ghosts are plainly gone, and need no more work
             r = operator.adjoint((residual * (samples / freedom) ** 0.5).astype(np.complex64)[None])
@@ -79,14 +80,14 @@ class GhostTest:
                     score[group], candidates[group] = min(score[group], rarity), False
         weights = _profiles(residual @ across.matrix[0].T)
         for group in np.flatnonzero(candidates).tolist():
-            columns = self.columns(operator, group).own
+            columns, _, directions = self.columns(operator, group)
             left = found.remainder(columns, group) if exact else columns
             gram = columns.conj().T @ left
             u = left.conj().T @ y if exact else left.conj().T @ z + gram @ fitted[group]
             # Under the idle law u has the covariance `gram`, or another where the noise is not white.
             spectra = fft(left * weights[0], axis=0, norm="ortho") * weights[1]
             gram = gram - left.conj().T @ left + spectra.conj().T @ spectra
-            u = (_within_group(gram, self.statistic.jointly) @ u @ across.matrix[0].T).astype(np.complex64)
+            u = (_within_group(gram, directions, self.statistic.jointly) @ u @ across.matrix[0].T).astype(np.complex64)
             if group in found.members if exact else fitted[group].any():  # its own fit has lowered the residual
                 u = restored(u, energy(u, 0) / across.trace[0] / freedom - len(u) / freedom)
             white[0, group] = across.evened(u[None, None])[0, 0]
@@ -99,12 +100,15 @@ class GhostTest:
         return self.law(score(white[:, groups])[0] if self.statistic.separable else score(white)[0, groups])
 
 
-def _within_group(matrices: Array, jointly: bool) -> Array:
-    """What whitens entries of these covariances. A statistic that takes their peak needs only each one's level."""
-    if jointly:
-        return inverse_root(matrices, least=1e-3)
-    levels = deviation(matrices)
-    return np.eye(matrices.shape[-1], dtype=np.float32) / (levels + 1e-3 * levels.max() + 1e-15)[..., None]
+def _within_group(covariance: Array, directions: Array, jointly: bool) -> Array:
+    """What whitens entries of this covariance. A statistic that takes their peak needs only each one's level."""
+    if not jointly:
+        levels = deviation(covariance)
+        return np.diag(1 / (levels + 1e-3 * levels.max() + 1e-15))
+    # Of all whiteners, the one that leaves a channel along these directions most like itself (Procrustes).
+    root = inverse_root(covariance, least=1e-3)
+    turn, _, back = np.linalg.svd(directions @ (root @ covariance @ directions).conj().T)
+    return turn @ back @ root
 
 
 def _profiles(residual: Array) -> Array:

@@ -1,6 +1,6 @@
 """The one way from a solution to a false-alarm rate.
 
-1. Keep the frequencies that preambles occupy, and take out tones and pulses.
+1. Keep the instants and frequencies that preambles occupy, and take out tones and pulses.
 2. Solve, and whiten each group's input by the frame's own residual.
 3. Score it, and look the score up in its law on white noise.
 4. Where preambles resemble each other, test the candidates exactly.
@@ -22,11 +22,11 @@ from receiver.activity.whitening import whiten
 from receiver.arrays import Array, Arrays, complex_normal, prefixed, unprefixed
 from receiver.detectors.dictionary import ChannelCovariance, fit_covariance
 from receiver.model import Cell, Detection, Detector, Kind, Operator, Prepared, Watch
-from receiver.operators.band import InBand, occupied
+from receiver.operators.band import InBand, fills_evenly, occupied
 from receiver.settings import Options
 from receiver.solvers.loop import Solution
 
-PROBES = 8
+PROBES = 32
 
 
 class Estimator(Protocol):
@@ -70,12 +70,15 @@ class Narrowed:
     """A detector that sees only the band."""
 
     detector: Detector
+    span: Array
     band: Array
     _last: list[InBand] = field(default_factory=list)
     """The last operator, which keeps what has been worked out about it."""
 
     def detect(self, operator: Operator, y: Array, watch: Watch | None = None) -> Detection:
-        narrow = next((each for each in self._last if each.whole is operator), None) or InBand(operator, self.band)
+        narrow = next((each for each in self._last if each.whole is operator), None) or InBand(
+            operator, self.span, self.band
+        )
         self._last[:] = [narrow]
         return self.detector.detect(narrow, narrow.narrowed(y), watch)
 
@@ -93,23 +96,24 @@ class AnyScale:
 
 
 def survey(cell: Cell, narrow: bool = True) -> Arrays:
-    """What the matrix shows of itself: its band, and whether one user alone looks like a tone or a pulse."""
-    band, domains, rng = np.ones(cell.samples, bool), np.full(2, cell.shared), np.random.default_rng(0)
+    """What the matrix shows of itself: the rows that it occupies, whether it fills them evenly, and the domains in
+    which one user alone does not look like a tone or a pulse.
+    """
+    span = band = np.ones(cell.samples, bool)
+    domains, even, rng = np.full(2, cell.shared), True, np.random.default_rng(0)
     if cell.operator:
-        operator, shape = cell.operator(), (cell.groups, cell.size)
+        operator = cell.operator()
         if narrow and not cell.real:
-            channels = cell.channels(rng, 4 * PROBES).T * complex_normal(rng, cell.groups, 1, 4 * PROBES)
-            band = occupied(np.concatenate([operator.forward(part[None]) for part in np.split(channels, 4, axis=2)]))
-            operator = operator if band.all() else InBand(operator, band)
-        x = np.zeros((1, *shape, PROBES), np.complex64)
-        x[
-            0,
-            np.linspace(0, cell.groups - 1, PROBES).astype(int),
-            rng.integers(cell.size) * bool(cell.delays.size),
-            range(PROBES),
-        ] = 1
+            x = (cell.channels(rng, cell.groups * PROBES).reshape(1, cell.groups, PROBES, -1) * complex_normal(rng, cell.groups, PROBES, 1)).mT
+            images = operator.forward(x)
+            span, band = occupied(images)
+            operator = InBand(operator, span, band)
+            even = fills_evenly(operator.narrowed(images)[0], x.reshape(-1, PROBES))
+        x = np.zeros((1, cell.groups, cell.size, PROBES), np.complex64)
+        x[0, rng.integers(cell.groups, size=PROBES), 0, range(PROBES)] = 1
         domains = spread_domains(operator.forward(x).T)
-    return {"band": band, "domains": domains} | ({} if cell.random_like else fit_covariance(cell))
+    found = {"span": span, "band": band, "even": np.array(even), "domains": domains}
+    return found | ({} if cell.random_like else fit_covariance(cell))
 
 
 def in_band(cell: Cell, surveyed: Arrays) -> Cell:
@@ -119,14 +123,17 @@ def in_band(cell: Cell, surveyed: Arrays) -> Cell:
 def cleaned(detector: Detector, surveyed: Arrays) -> Detector:
     """Step 1 around a detector."""
     detector = Excised(detector, surveyed["domains"]) if surveyed["domains"].any() else detector
-    return detector if surveyed["band"].all() else Narrowed(detector, surveyed["band"])
+    span, band = surveyed["span"], surveyed["band"]
+    return detector if span.all() and band.all() else Narrowed(detector, span, band)
 
 
 def ghost_test(
     statistic: Statistic, law: IdleLaw, cell: Cell, false_alarm: float, arrays: Arrays, posterior: bool = False
 ) -> GhostTest:
     columns = GroupColumns(cell.columns, ChannelCovariance.of(arrays))
-    return GhostTest(statistic, law, columns, min(-np.log10(false_alarm), 2), posterior)
+    # Scores somewhat under the threshold are tested too, so that the curve of misses against false alarms holds there.
+    threshold = -np.log10(false_alarm)
+    return GhostTest(statistic, law, columns, max(min(threshold, 2), threshold - 1), posterior)
 
 
 def judged(estimator: Estimator, cell: Cell, false_alarm: float, arrays: Arrays, posterior: bool = False) -> Detector:

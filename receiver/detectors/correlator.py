@@ -9,7 +9,7 @@ from scipy.special import expit, gammainccinv
 
 from receiver.activity.judge import judged_kind
 from receiver.activity.law import Statistic
-from receiver.arrays import Array, energy
+from receiver.arrays import Array, covariance, energy
 from receiver.model import Operator, Watch
 from receiver.settings import Options
 from receiver.solvers.loop import Solution, least_noise
@@ -48,7 +48,10 @@ class Correlator:
         if self.options.floor == "median":
             median = np.maximum(np.median(powers, axis=(1, 2), keepdims=True) / gammainccinv(antennas, 0.5), 1e-10)
         # The estimate keeps the peaks. It fades out below the level that noise reaches once a frame.
-        estimate = r * expit(powers / median - gammainccinv(antennas, 1 / powers[0].size))[..., None].astype(np.float32)
+        # Interference that the antennas share has fewer degrees of freedom, and so reaches higher.
+        freedom = ((antennas * power) ** 2 / (energy(covariance(y) + floor) + 1e-36)).clip(1, antennas)[:, None, None]
+        above = powers / median * (freedom / antennas) - gammainccinv(freedom, 1 / powers[0].size)
+        estimate = r * expit(above)[..., None].astype(np.float32)
         if self.coherent:
             r = r / np.sqrt(np.minimum(median * (1 + 3 / powers[0].size ** 0.5), 1), dtype=np.float32)[..., None]
         return Solution(estimate, r, y, floor, np.ones(frames, int), np.zeros(frames, bool), removed=0)

@@ -1,4 +1,4 @@
-"""A matrix on the frequencies that its columns occupy. The others hold no user, and would dilute the noise's level."""
+"""A matrix on the instants and frequencies that its columns occupy. The rest would dilute the noise's level."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,14 +10,32 @@ from receiver.arrays import Array, energy
 from receiver.model import Operator
 
 EMPTY = 0.03
-"""A frequency with less than this share of the mean power is out of the band."""
+"""An instant or a frequency with less than this share of the mean power is empty."""
 
 
-def occupied(images: Array) -> Array:
-    """(L,) booleans, from (n, L, p) signals of many users. A few empty frequencies are not worth leaving out."""
-    powers = energy(fft(images, axis=1).swapaxes(0, 1))
+def occupied(images: Array) -> tuple[Array, Array]:
+    """Booleans for the L instants, and for the frequencies of those in use, from (n, L, p) signals of many users."""
+    span = _filled(images)
+    return span, _filled(fft(images[:, span], axis=1))
+
+
+def fills_evenly(images: Array, x: Array) -> bool:
+    """Whether (L, n) images of n random x spread over nearly all L directions, as AMP's Onsager term assumes.
+
+    Two of them correlate by 1/(that number of directions), plus as much as their x do.
+    """
+
+    def correlation(columns: Array) -> float:
+        gram = np.abs(columns.conj().T @ columns)
+        return float(np.mean(gram[np.triu_indices(len(gram), 1)] ** 2) / gram.diagonal().mean() ** 2)
+
+    return correlation(images) < 1.25 * (1 / len(images) + correlation(x))
+
+
+def _filled(values: Array) -> Array:
+    powers = energy(values.swapaxes(0, 1))
     inside = powers > EMPTY * powers.mean()
-    return inside | (inside.mean() > 0.95)
+    return inside | (inside.mean() > 0.95)  # a few empty ones are not worth leaving out
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,8 +43,9 @@ class InBand:
     """Its rows are the samples of a lower rate, so that a pulse stays a pulse and a tone a tone."""
 
     whole: Operator
+    span: Array
     band: Array
-    """(L,) booleans."""
+    """As `occupied` gives them."""
     iid = False
 
     @property
@@ -39,12 +58,13 @@ class InBand:
 
     def narrowed(self, y: Array) -> Array:
         """(..., L, n) -> (..., rows, n)."""
-        return ifft(fft(y, axis=-2, norm="ortho")[..., self.band, :], axis=-2, norm="ortho")
+        y = y if self.span.all() else y[..., self.span, :]
+        return y if self.band.all() else ifft(fft(y, axis=-2, norm="ortho")[..., self.band, :], axis=-2, norm="ortho")
 
     def widened(self, z: Array) -> Array:
-        spectra = np.zeros((len(z), len(self.band), z.shape[2]), np.complex64)
-        spectra[:, self.band] = fft(z, axis=1, norm="ortho")
-        return ifft(spectra, axis=1, norm="ortho")
+        """The adjoint of `narrowed`."""
+        z = z if self.band.all() else ifft(_padded(fft(z, axis=1, norm="ortho"), self.band), axis=1, norm="ortho")
+        return z if self.span.all() else _padded(z, self.span)
 
     def forward(self, x: Array) -> Array:
         return self.narrowed(self.whole.forward(x))
@@ -53,7 +73,7 @@ class InBand:
         return self.whole.adjoint(self.widened(z))
 
     def take(self, frames: Array) -> "InBand":
-        return self if self.shared else InBand(self.whole.take(frames), self.band)
+        return self if self.shared else InBand(self.whole.take(frames), self.span, self.band)
 
     def dense(self, frame: int) -> Array:
         return self._matrix if self.shared else self.narrowed(self.whole.dense(frame))
@@ -64,3 +84,16 @@ class InBand:
 
     def signatures(self, z: Array) -> Array | None:
         return self.whole.signatures(self.widened(z))
+
+
+def narrowed(operator: Operator, y: Array, span: Array, band: Array) -> tuple[Operator, Array]:
+    if span.all() and band.all():
+        return operator, y
+    inside = InBand(operator, span, band)
+    return inside, inside.narrowed(y)
+
+
+def _padded(rows: Array, kept: Array) -> Array:
+    whole = np.zeros((len(rows), len(kept), rows.shape[2]), np.complex64)
+    whole[:, kept] = rows
+    return whole
