@@ -21,6 +21,8 @@ from receiver.solvers.loop import Solution
 
 CLEARLY = 1.25
 """The ratio of two residuals' powers beyond which one fit is taken to be the better."""
+CROWDED = 0.75
+"""A frame is crowded if its users leave less than this share of its degrees of freedom."""
 PLAINLY = 10
 """A likelihood ratio of this many times the decades that the bar asks for needs no finer test."""
 
@@ -57,7 +59,8 @@ class GhostTest:
             ours = energy(left, 0) * (samples / explanation.freedom) ** 2
             theirs = np.inf if frame.diverged[0] else energy(z, 0)
             # In a crowded frame a detector that knows channels to be sparse leaves less, and is then believed.
-            if exact := bool(ours < CLEARLY * theirs):
+            crowded = explanation.freedom < CROWDED * samples and ours > explanation.least_noise * y.size
+            if exact := not (crowded and ours > CLEARLY * theirs):
                 found, residual = explanation, left
             if self.posterior and CLEARLY * ours < theirs:
                 estimate[:], frame.diverged[0] = 0, False

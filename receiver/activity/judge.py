@@ -104,7 +104,10 @@ def survey(cell: Cell, narrow: bool = True) -> Arrays:
     if cell.operator:
         operator = cell.operator()
         if narrow and not cell.real:
-            x = (cell.channels(rng, cell.groups * PROBES).reshape(1, cell.groups, PROBES, -1) * complex_normal(rng, cell.groups, PROBES, 1)).mT
+            x = (
+                cell.channels(rng, cell.groups * PROBES).reshape(1, cell.groups, PROBES, -1)
+                * complex_normal(rng, cell.groups, PROBES, 1)
+            ).mT
             images = operator.forward(x)
             span, band = occupied(images)
             operator = InBand(operator, span, band)

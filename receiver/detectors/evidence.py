@@ -9,8 +9,8 @@ from receiver.detectors.dictionary import ChannelCovariance, Dictionary
 from receiver.detectors.lmmse import lmmse
 
 SMALL = 2**25  # in G·S·L²; short columns differ most from their mean, and it is cheap to keep them all in use
-PRUNINGS = 3
-CLEAR = 4.0  # nats; an idle group adds more in under 1% of frames
+PRUNINGS, LEAST_GAIN = 8, 4.0
+CHANCE = 0.003  # keeps what chance fits take from the noise to about 2%
 
 
 class Evidence(NamedTuple):
@@ -75,7 +75,11 @@ def weighed(
     """
     for _ in range(PRUNINGS):
         evidence = Evidence.gather(dictionary, y, variances, noise)
-        doubtful = (variances > 0) & (evidence.likeliest(profile)[1] < CLEAR)
+        gains = evidence.likeliest(profile)[1]
+        # Of n idle ones about n·exp(−g) add g nats, and each takes g/p of the degrees of freedom that are left.
+        left = len(y) - np.sum(variances / (variances + evidence.tau2))
+        bar = max(np.log(gains.size / (CHANCE * max(left, 1) * y.shape[1])), LEAST_GAIN)
+        doubtful = (variances > 0) & (gains < bar)
         removed = variances.sum(axis=1) > 0
         if not doubtful.any():
             break

@@ -78,19 +78,23 @@ class IterativeDetector:
         return Detection(solution.x, self.statistic.score(white), solution.iterations, solution.diverged)
 
 
+def _gaussian_input(options: Iterative, cell: Cell, surveyed: Arrays) -> bool:
+    """Whether an idle group's input can be trusted to be noise. Coherent groups are tested exactly in any case."""
+    return options.follows_evolution and bool(surveyed["even"] or not cell.random_like)
+
+
 def fit_iterative(family: Family, options: Iterative, cell: Cell, false_alarm: float) -> Arrays:
     """The tuned parameters, the noise level that scores are taken at, and the law of idle scores."""
-    # Only AMP's input is known to be the signal plus Gaussian noise.
-    surveyed = survey(cell) if options.follows_evolution else {}
-    seen, build = in_band(cell, surveyed) if surveyed else cell, partial(family.build, **family.fixed)
+    surveyed, build = survey(cell), partial(family.build, **family.fixed)
+    seen = in_band(cell, surveyed)
     tuned = tune(build, family.ranges, seen, options.iterations)
     denoiser = build(**tuned)
     evolution = rough_evolution(seen, denoiser.separable)
     levels = deviation(evolution.covariance(evolution.run(denoiser, options.iterations, 1e-2))).mean(axis=1)
     detector = IterativeDetector(denoiser, options, float(levels[-1] if np.isfinite(levels[-1]) else levels[0]))
     arrays = prefixed("tuned", tuned) | {"tau": np.array(detector.tau)}
-    if not surveyed:
-        return arrays | calibrate(detector, cell, false_alarm, any_power=True)
+    if not _gaussian_input(options, cell, surveyed):
+        return arrays | calibrate(detector, cell, false_alarm, surveyed, any_power=True)
     law = IdleLaw.of_noise(detector.statistic, cell, false_alarm, 1 / detector.tau)
     return arrays | surveyed | prefixed("law", vars(law))
 
@@ -101,7 +105,7 @@ def build_iterative(
     build, tuned = partial(family.build, **family.fixed), unprefixed("tuned", arrays)
     detector = IterativeDetector(build(**tuned), options, float(arrays["tau"]))
     given = {**family.fixed, **tuned}, options.iterations, detector.denoiser.period
-    if not options.follows_evolution:
+    if not _gaussian_input(options, cell, arrays):
         return Prepared(calibrated(detector, cell, false_alarm, arrays), *given)
     law = IdleLaw(**unprefixed("law", arrays))
     known = detector.denoiser, detector.statistic, law, false_alarm, options.iterations, build, family.ranges
