@@ -9,14 +9,24 @@ from otfs_sim.link.fading import draw_paths
 from otfs_sim.link.frames import MATRIX, Frames, substream
 from otfs_sim.link.paths import Paths
 from otfs_sim.link.settings import LinkSettings
-from otfs_sim.link.users import devices_on, draw_sharers
+from otfs_sim.link.users import devices_on, draw_sharers, superpose
+from otfs_sim.link.waveforms.frame import Frame
 from otfs_sim.link.window import Window
 from otfs_sim.reception.bases import Basis
-from receiver.arrays import Array
+from receiver.arrays import Array, energy
+from receiver.denoisers.paths.denoiser import FewPaths
+from receiver.denoisers.paths.mesh import Mesh
 from receiver.detectors.bound import Disclosure
-from receiver.geometry import Atoms, Rays
+from receiver.geometry import AntennaArray, Atoms, Rays
 
 RAYS_AT_ONCE = 2**14
+PATH = np.dtype(
+    [
+        ("estimate", int),
+        *((name, float) for name in ("delay_us", "doppler_hz", "azimuth_deg", "elevation_deg", "power")),
+    ]
+)
+"""Which estimate a path is of, and its energy at an antenna. An angle that the antennas cannot tell is NaN."""
 
 
 def window_atoms(basis: Basis, window: Window) -> Atoms:
@@ -29,6 +39,30 @@ def window_atoms(basis: Basis, window: Window) -> Atoms:
 def _mixing(basis: Basis) -> Array:
     delays, dopplers = basis.u.shape[1], basis.v.shape[1]
     return basis.mix(np.eye(delays * dopplers, dtype=np.complex64).reshape(-1, delays, dopplers))
+
+
+def resolved(estimates: Array, atoms: Atoms, frame: Frame, array: AntennaArray | None) -> Array:
+    """(n, S, p) -> `PATH` records."""
+    denoiser = FewPaths(Mesh.of(atoms), array, estimates.shape[2])
+    each = [denoiser.resolve(estimate) for estimate in estimates]
+    rows = np.concatenate([np.empty((0, 5)), *each])
+    paths = np.empty(len(rows), PATH)
+    paths["estimate"], paths["power"] = np.repeat(np.arange(len(each)), [len(own) for own in each]), rows[:, 4]
+    paths["delay_us"], paths["doppler_hz"] = rows[:, 1] * frame.delay_bin_us, rows[:, 0] * frame.doppler_bin_hz
+    azimuths, elevations = AntennaArray.angles(rows[:, 2:4])
+    paths["azimuth_deg"] = azimuths if array and array.columns > 1 else np.nan
+    paths["elevation_deg"] = elevations if array and array.rows > 1 else np.nan
+    return paths
+
+
+def steered_channels(table: Array, basis: Basis, array: AntennaArray) -> Array:
+    """(n, S, p) at unit mean energy an antenna, from the first antenna's rows of a `paths` table that has angles."""
+    table = table[table[:, 5] == table[:, 5].real.min()]
+    owners = np.unique(table[:, :2].real, axis=0, return_inverse=True)[1].ravel()
+    gains = table[:, 4, None] / np.abs(table[:, 4]).max() * array.steering(*table[:, 6:8].real.T)
+    paths = Paths(table[:, 2, None].real.astype(float), table[:, 3, None, None].real, gains[:, None, None])
+    channels = superpose(basis.project(paths), owners, owners.max() + 1)
+    return channels / np.sqrt(energy(channels).mean() / channels.shape[2])
 
 
 def anywhere(window: Window, rng: np.random.Generator, count: int) -> Paths:

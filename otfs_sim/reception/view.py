@@ -28,7 +28,7 @@ from otfs_sim.reception.bases import (
 from otfs_sim.reception.codebook import random_like
 from otfs_sim.reception.complete import CompleteColumns
 from otfs_sim.reception.operators import otfs_operator
-from otfs_sim.reception.rays import anywhere, disclose, draw_in_use, draw_rays, window_atoms
+from otfs_sim.reception.rays import anywhere, disclose, draw_in_use, draw_rays, resolved, steered_channels, window_atoms
 from otfs_sim.reception.samples import sampled_channels
 from otfs_sim.reception.settings import DetectorSettings, Requirements
 from receiver.arrays import Array, energy
@@ -151,9 +151,20 @@ class View:
         delays, dopplers = timing.strongest_path(estimates, self.basis, self.lattice)
         return delays * frame.delay_bin_us, dopplers * frame.doppler_bin_hz
 
+    def paths(self, estimates: Array) -> Array:
+        """(n, S, p) -> a record for each path that makes up each estimate, strongest first. See `rays.PATH`."""
+        settings = self.assumed.settings
+        return resolved(estimates, window_atoms(self.basis, self.window), settings.frame, settings.link.geometry)
+
     def _draw(self, rng: np.random.Generator, count: int) -> Array:
         settings = self.assumed.settings
         paths, slots = draw_in_use(settings, rng, np.arange(count), settings.link.antennas)
+        if (file := settings.channel.samples) and (array := settings.link.geometry) and file.array.shape[1] > 6:
+            assert paths.powers is not None
+            own = rng.choice(steered_channels(file.array, self.basis, array), len(slots))
+            return superpose(
+                own * np.sqrt(paths.powers.sum(axis=(1, 2)), dtype=np.float32)[:, None, None], slots, count
+            )
         return superpose(self.basis.project(paths), slots, count)
 
     def _gains(self) -> Array | None:
@@ -194,5 +205,7 @@ def view(link: Link, detector: DetectorSettings, detection: Requirements, full_b
     """`full_basis` is the untruncated basis that a prior was learned in."""
     assumed, basis = Link(detector.assumed.without_payload()), full_basis or untruncated_basis(detector, detection)
     if isinstance(basis, ProlateBasis) and not detector.kind.exact:
-        basis = basis.truncated(assumed.noise_power * detector.assumed.frame.samples / _mean_power(detector.assumed))
+        noise = assumed.noise_power * detector.assumed.frame.samples / _mean_power(detector.assumed)
+        # Paths are fitted in few dimensions however many there are, so a cut costs more than it saves.
+        basis = basis.truncated(noise / 4 if detector.basis == "window" else noise)
     return View(link, assumed, basis, detection.window(detector.assumed), detection.known_gains)

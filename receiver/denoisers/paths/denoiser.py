@@ -8,20 +8,21 @@ from scipy.special import expit, logit
 from receiver.arrays import Array, complex_normal, deviation, energy, mix_antennas
 from receiver.denoisers.paths.effects import MOST_PATHS, Explained, explain
 from receiver.denoisers.paths.mesh import Directions, Mesh
-from receiver.denoisers.paths.peaks import Peaks
+from receiver.denoisers.paths.peaks import Peaks, polish
 from receiver.denoisers.paths.scatter import Scatter
 from receiver.geometry import AntennaArray
 from receiver.model import Denoised
 
 LEAST = 12.0
 """A user's SNR is taken to be at least this, times 1 + √(gains a path): about the weakest that can be detected."""
-C = 1
 LEAVE = 0.0
 """Groups whose first path has a lower log Bayes factor count as idle."""
 QUIETEST = 0.25
 """No direction is taken to have less than this share of the mean noise, or whitening would null a user's own paths."""
 PROBED, PROBE = 200, 0.25
 """The Jacobian is measured on this many groups, by a step of this many noise levels."""
+RESOLVED = 400
+"""An estimate is resolved as if at this SNR, which reaches paths about 16 dB below the whole."""
 
 
 class FewPaths:
@@ -46,6 +47,21 @@ class FewPaths:
         evidence = self._explain(white, self._white, np.full(len(white), self._least))[1].evidence
         return evidence.astype(np.float32).reshape(r.shape[:2])
 
+    def resolve(self, estimate: Array) -> Array:
+        """(S, p) -> (n, 5): the paths that make up a channel, strongest first.
+
+        A row has the Doppler and the delay in bins, two direction cosines, and the energy at an antenna.
+        """
+        scale = RESOLVED * (1 if self._array else estimate.shape[1]) / (energy(estimate, 0) + 1e-30)
+        tables = self._mesh.tables(estimate[None] * np.sqrt(scale))
+        peaks = Peaks.of(MOST_PATHS, tables.shape[1:])
+        count = explain(self._mesh, self._white, self._scatter, peaks, tables, np.zeros(1), LEAVE).clear[0]
+        rest = tables[0] - peaks.means[:count].sum(axis=0)
+        for _ in range(10):
+            polish(self._mesh, self._white, rest, peaks, count, 0.0)
+        powers = energy(peaks.means[:count]) / (scale * estimate.shape[1])
+        return np.column_stack([peaks.places[:count], powers])[np.argsort(-powers)]
+
     def _denoise(self, r: Array, covariance: Array) -> Denoised:
         """One frame."""
         groups, size, antennas = r.shape
@@ -63,7 +79,7 @@ class FewPaths:
         spent = found.freedom.sum(axis=1) * chances
         kept = np.flatnonzero(spent)
         some = kept[kept % (1 + len(kept) // PROBED) == 0]
-        probe, level = _probe(r.shape)[some], np.float32(np.hypot(1, PROBE * C))
+        probe, level = _probe(r.shape)[some], np.float32(np.sqrt(1 + PROBE**2 / 2))
         nudged, again = self._explain((white[some] + PROBE * probe) / level, directions, least[some], -np.inf)
         change = nudged * (level * expit(again.evidence + odds))[:, None, None] - mean[some]
         freedom = np.vdot(probe, change).real / PROBE * spent.sum() / max(spent[some].sum(), 1e-9)
