@@ -28,7 +28,9 @@ GRID = SMALL | {"channel": {"delay_taps": 3, "doppler_taps": 3, "paths": 2}}
 
 
 def view(scenario, detector="sgl", **link):
-    point = otfs_sim.load(scenario | {"link": {"sensing": "otfs", "snr_db": 5, **link}}, detectors=[detector]).points[0]
+    point = otfs_sim.load(
+        scenario | {"link": {"sensing": "otfs", "snr_db": 5, **link}}, detectors={"it": detector}
+    ).points[0]
     return otfs_sim.view(otfs_sim.Link(point.link), point.detectors[0], point.detection)
 
 
@@ -50,6 +52,19 @@ OPERATORS = {
     "complex sparse": lambda rng: normalise(random_array((64, 96), density=0.3, dtype=complex, random_state=rng), 8)[0],
     "otfs grid": lambda rng: view(GRID).operator(),
     "otfs prolate": lambda rng: view(SMALL | {"channel": {"model": "Veh-A", "speed_kmh": 300}}, "mixture").operator(),
+}
+FAST = SMALL | {"channel": {"model": "Veh-A", "speed_kmh": 300}}
+FRAMES_OF = {
+    **{name: {"waveform": name} for name in ("cp-otfs", "zp-otfs", "ofdm", "afdm")},
+    "chirp-prefixed afdm": {"waveform": "afdm", "afdm_c1": 0.005},
+    **{f"{pulse} zak-otfs": {"waveform": "zak-otfs", "pulse": pulse} for pulse in ("sinc", "rrc", "gaussian")},
+}
+LINKS = {name: FAST | {"frame": SMALL["frame"] | keys} for name, keys in FRAMES_OF.items()}
+LINKS["prach"] = {"prach": {"format": "A1"}, "preambles": {"count": 24}, "channel": FAST["channel"]}
+OPERATORS |= {
+    f"{name} {basis}": lambda rng, link=link, basis=basis: view(link, {"type": "sgl", "basis": basis}).operator()
+    for name, link in LINKS.items()
+    for basis in ("grid", "prolate", "symbols")
 }
 
 
@@ -111,7 +126,7 @@ def test_a_denoiser_keeps_its_contract(name, antennas, rng):
 
 
 DETECTORS = [
-    *((kind, {}) for kind in KINDS),
+    *((kind, {}) for kind in KINDS if kind not in ("paths", "bound")),  # those need a link's window and rays
     *(("sgl", {"solver": solver}) for solver in ("ista", "fista", "vamp")),
     ("sgl", {"refit": True}),
     (GARROTE, {}),
