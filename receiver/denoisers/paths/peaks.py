@@ -6,7 +6,7 @@ import numpy as np
 
 from receiver.arrays import Array
 from receiver.compiled import njit
-from receiver.denoisers.paths.mesh import Ruler, Directions, Mesh
+from receiver.denoisers.paths.mesh import Directions, Mesh, Ruler
 
 c64, f32 = np.complex64, np.float32
 LONGEST_STEP = 0.3
