@@ -1,8 +1,8 @@
 """Each row of 3GPP's PRACH requirement beside what a detector reached."""
 
 import itertools
-import math
 from collections import defaultdict
+from statistics import NormalDist
 
 from otfs_sim.scenario.conformance import MOST_FAILURES, MOST_FALSE_ALARMS, Case
 from otfs_sim.scenario.points import Point, Scenario
@@ -43,7 +43,7 @@ def _verdict(case: Case, runs: list[tuple[Point, Row]]) -> Row:
 
 
 def _crossing(curve: dict[float, Row]) -> float | None:
-    """The SNR above which failures stay within the limit, with their logarithm taken as straight between points.
+    """The SNR above which failures stay within the limit, with their normal deviate straight between points.
 
     None if the points do not straddle it. No failure at all counts as half of one.
     """
@@ -52,5 +52,6 @@ def _crossing(curve: dict[float, Row]) -> float | None:
         if fewer > MOST_FAILURES:
             break
         if more > MOST_FAILURES:
-            return float(low + (high - low) * math.log(more / MOST_FAILURES) / math.log(more / fewer))
+            at_low, at_limit, at_high = map(NormalDist().inv_cdf, (min(more, 0.999), MOST_FAILURES, fewer))
+            return float(low + (high - low) * (at_low - at_limit) / (at_low - at_high))
     return None

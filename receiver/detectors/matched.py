@@ -21,6 +21,8 @@ CLUSTERS_A_COEFFICIENT, MOST_CLUSTERS = 3, 192
 DRAWS_A_CLUSTER, STEPS = 60, 4
 FAINT, MOST_DIRECTIONS = 0.3, 6
 """A direction is kept if a user of the design energy is at least this strong in it, against the noise."""
+PLAIN = 20.0
+"""A log likelihood ratio that noise reaches less than once in 10⁸."""
 
 
 @dataclass(frozen=True)
@@ -42,11 +44,17 @@ class MatchedBank:
         r, floor = operator.adjoint(y), least_noise(y)
         power = energy(y) / (samples * antennas) + floor[:, 0, 0]
         logs = self._logs(r / np.sqrt(power)[:, None, None, None])
+        evidence = logs.max(axis=-1)
         # The estimate is that of the likeliest cluster, where it is likelier than not that one of G groups is there.
-        estimate, present = np.zeros_like(r), logs.max(axis=-1) > np.log(r.shape[1])
+        estimate, present = np.zeros_like(r), evidence > np.log(r.shape[1])
         filters = self.filters[:, logs[present].argmax(axis=-1)].swapaxes(0, 1)
         estimate[present] = filters.conj().mT @ (filters @ r[present])
-        return Solution(estimate, r, y, floor, np.ones(frames, int), np.zeros(frames, bool), removed=0)
+        # A user who is plainly there is taken out, so that the others are judged without its interference.
+        removed = ((evidence > PLAIN) & (evidence == evidence.max(axis=1, keepdims=True)))[..., None, None]
+        if removed.any():
+            y = y - operator.forward(estimate * removed)
+            r = np.where(removed, r, operator.adjoint(y))
+        return Solution(estimate, r, y, floor, np.ones(frames, int), np.zeros(frames, bool), removed=removed)
 
     def _logs(self, white: Array) -> Array:
         """(..., S, p) -> (..., K)."""

@@ -27,9 +27,10 @@ def test_the_receiver_is_told_neither_the_noise_nor_the_delay():
 
 @pytest.mark.parametrize(
     ("failures", "alarms", "margin", "met"),
-    [((0, 0.001, 0.1), 0.001, 3, True), ((0, 0, 0), 0.002, None, False), ((0.02, 0.001, 0.1), 0, None, False)],
+    [((0, 0.00135, 0.15866), 0.001, 2.674, True), ((0, 0, 0), 0.002, None, False), ((0.02, 0.001, 0.1), 0, None, False)],
 )
 def test_the_margin_is_where_failures_pass_one_in_a_hundred(failures, alarms, margin, met):
+    """In the first case the failures are 3 and 1 deviations out, and 1% is 2.326."""
     scenario = otfs_sim.load("nr-prach-conformance", set=ONE_ROW | {"conformance.margin_db": [0, 2, 4]})
     cells = [{"p_false_alarm_frame": alarms}] * 3 + [{"p_user_failure": each} for each in failures]
     rows = [
@@ -37,7 +38,7 @@ def test_the_margin_is_where_failures_pass_one_in_a_hundred(failures, alarms, ma
         for point, own in zip(scenario.points, cells, strict=True)
     ]
     (row,) = verdicts(scenario, rows)
-    assert (row["required_snr_db"], row["margin_db"], row["met"]) == (-6.3, pytest.approx(margin), met)
+    assert (row["required_snr_db"], row["margin_db"], row["met"]) == (-6.3, pytest.approx(margin, abs=0.01), met)
 
 
 def test_a_run_prints_a_margin_that_is_near_the_ideal():
