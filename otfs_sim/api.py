@@ -18,8 +18,8 @@ from otfs_sim.report.results import Results
 from otfs_sim.scenario.checks import prechecked
 from otfs_sim.scenario.load import load
 from otfs_sim.scenario.points import Scenario
+from otfs_sim.studies import axis, curves, floor
 from otfs_sim.studies import capacity as search
-from otfs_sim.studies import curves, floor
 from otfs_sim.studies.reuse import unusable
 from otfs_sim.studies.rows import Tables
 from receiver.errors import InputError, suggestion
@@ -88,19 +88,20 @@ def capacity(
     *,
     miss: float | None = None,
     failure: float | None = None,
+    loss: float | None = None,
     vary: str = "users.active",
     **options: Unpack[RunOptions],
 ) -> Results:
-    """The most users that each detector serves at a `miss` or user `failure` rate, or with `vary="link.snr_db"`
-    the SNR that it needs. `trials` caps the frames of each probe."""
+    """The most users that each detector serves at a `miss`, user `failure` or packet `loss` rate. `vary` searches over
+    another numeric key, such as "link.snr_db". `trials` caps the frames of each probe."""
     loaded = _load(scenario, options, "capacity")
-    goal = search.Goal.of(miss, failure, vary, loaded.run.trials, fixed=options.get("trials") is not None)
-    pinned = search.pinned(loaded, vary)
-    target = "--miss" if failure is None else "--failure"
+    targets = {"p_miss": miss, "p_user_failure": failure, "p_packet_loss": loss}
+    goal = search.Goal.of(targets, vary, loaded, fixed=options.get("trials") is not None)
+    pinned, target = axis.pinned(loaded, vary), search.OPTIONS[goal.rate]
     command = ["capacity", target, str(goal.target), "--vary", vary, "--trials", str(goal.trials)]
 
     def study(runner: Runner) -> Results:
-        return _results(pinned, search.tabulate(loaded, goal, runner), "capacity")
+        return _results(pinned, search.tabulate(pinned, goal, runner), "capacity")
 
     return _conduct(study, pinned, _folder(options, "capacity"), command, options, [vary])
 

@@ -106,18 +106,20 @@ def capacity(
     *,
     miss: float | None = None,
     failure: float | None = None,
+    loss: float | None = None,
     vary: str = "users.active",
     study: StudyOptions = DEFAULTS,
 ) -> None:
-    """Find the most users that each detector serves, or the SNR that it needs.
+    """Find the most users that each detector serves, or how far another key can go.
 
     Args:
         miss: The highest miss rate to accept, such as 0.01.
         failure: Or the highest user-failure rate: missed, collided or mistimed.
-        vary: The key to search over: users.active or link.snr_db.
+        loss: Or the highest share of packets lost.
+        vary: The key to search over: any whose value is a number, such as link.snr_db or link.antennas.
     """
     keywords = study.keywords(scenario)
-    _print(otfs_sim.capacity(scenario, miss=miss, failure=failure, vary=vary, **keywords))
+    _print(otfs_sim.capacity(scenario, miss=miss, failure=failure, loss=loss, vary=vary, **keywords))
 
 
 @app.command(sort_key=5)

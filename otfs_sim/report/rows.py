@@ -46,6 +46,11 @@ def shown(value: Any) -> str:
     return text if text.isprintable() else repr(text)
 
 
+def searched(row: Row) -> str:
+    """The column of a search's answer."""
+    return next(name.removesuffix("_low") for name in row if name.endswith("_low") and "." not in name)
+
+
 def failures_differ(rows: Iterable[Row]) -> bool:
     """Whether collisions or timing make the users' failure rate worth showing beside the miss rate."""
     return any((row.get("p_user_failure") or 0) > 1.1 * (row.get("p_miss") or 0) for row in rows)

@@ -8,7 +8,7 @@ from rich.cells import cell_len
 from rich.table import Table
 from rich.text import Text
 
-from otfs_sim.report.rows import distinct, failures_differ, grouped, short_names, shown, thinned
+from otfs_sim.report.rows import distinct, failures_differ, grouped, searched, short_names, shown, thinned
 from otfs_sim.report.summary import once
 from otfs_sim.studies.rows import Row
 
@@ -72,12 +72,15 @@ def access_columns(rows: Sequence[Row]) -> list[Column]:
 
 
 def capacity_columns(rows: Sequence[Row]) -> list[Column]:
-    name, header, form = (
-        ("users", "users\nserved", ".0f") if "users" in rows[0] else ("snr_db", "SNR needed\ndB", ".1f")
+    name = searched(rows[0])
+    header, form = {"users": ("users\nserved", ".0f"), "snr_db": ("SNR needed\ndB", ".1f")}.get(
+        name, (f"{rows[0].get('seeks') or ''}\n{name}", "g")
     )
     return [
         Column(header, lambda row: (_number(name, form)(row) or "none") + "†" * (row.get("limited_by") == "range")),
         Column("95%\ninterval", _interval(name, form)),
+        Column("best rate\nreached", _number("best_rate", ".3g")),
+        Column(f"at\n{name}", _number("best_at", form)),
     ]
 
 
@@ -136,6 +139,10 @@ def _notes(rows: Sequence[Row], cells: list[str]) -> list[str]:
         notes.append("‡ The rate was shown to be under run.miss_floor, which ends the curve.")
     if any(cell.endswith("†") for cell in cells):
         notes.append("† The search reached the end of its range.")
+    for (label,), unmet in grouped((row for row in rows if row.get("best_rate") is not None), ["detector"]).items():
+        where = f" at {len(unmet)} of the points" if len(unmet) < sum(row["detector"] == label for row in rows) else ""
+        best = min(row["best_rate"] for row in unmet)
+        notes.append(f"{shown(label)} never meets the target of {unmet[0]['target']:g}{where}; its best is {best:.3g}.")
     return notes
 
 

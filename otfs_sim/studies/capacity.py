@@ -1,4 +1,4 @@
-"""The most users, or the least SNR, at which each detector meets a target rate."""
+"""How far one key can go, such as the users up or the SNR down, while each detector still meets a target rate."""
 
 import functools
 import math
@@ -11,34 +11,14 @@ from otfs_sim.engine.schedule import Plan
 from otfs_sim.reception.settings import DetectorSettings
 from otfs_sim.scenario.points import Point, Scenario
 from otfs_sim.studies.about import listed
+from otfs_sim.studies.axis import LEAST, MOST, USERS, Axis, axis_of, column, moved
 from otfs_sim.studies.jobs import LinkJob, PredictionJob
 from otfs_sim.studies.rows import Row, Tables
 from otfs_sim.studies.sequential import measure_rate
 from otfs_sim.studies.statistics import Interval
-from receiver.errors import InputError, suggestion
+from receiver.errors import InputError
 
-
-@dataclass(frozen=True)
-class Axis:
-    """A key's values as whole steps, a higher step being harder."""
-
-    column: str
-    value: Callable[[int], float]
-    steps: Callable[[Point], range]
-    start: int
-    stride: int
-    """The first stride away from the start, when state evolution has no better guess."""
-
-
-def _users(point: Point) -> range:
-    # Users who pick at random may outnumber the preambles.
-    return range(1, point.link.preambles.count * (1 if point.link.users.choice == "distinct" else 4) + 1)
-
-
-AXES = {
-    "users.active": Axis("users", int, _users, start=16, stride=16),
-    "link.snr_db": Axis("snr_db", lambda step: -step / 10, lambda _: range(-600, 601), start=0, stride=50),
-}
+OPTIONS = {"p_miss": "--miss", "p_user_failure": "--failure", "p_packet_loss": "--loss"}
 
 
 @dataclass(frozen=True)
@@ -51,74 +31,107 @@ class Goal:
     trials: int
 
     @classmethod
-    def of(cls, miss: float | None, failure: float | None, vary: str, trials: int, fixed: bool) -> "Goal":
-        """Unless `trials` is `fixed`, it rises to what a probe with no errors needs to show the target met."""
-        if miss is not None and failure is not None:
-            raise InputError("give --miss or --failure, not both")
-        rate, option, target = (
-            ("p_miss", "--miss", miss) if failure is None else ("p_user_failure", "--failure", failure)
-        )
-        if target is None:
-            raise InputError("capacity needs a target, such as --miss 0.01 or --failure 0.1")
+    def of(cls, targets: dict[str, float | None], vary: str, scenario: Scenario, fixed: bool) -> "Goal":
+        """Unless the trials are `fixed`, they rise to what a probe with no errors needs to show the target met."""
+        given = [(rate, target) for rate, target in targets.items() if target is not None]
+        if len(given) > 1:
+            raise InputError(f"give {OPTIONS[given[0][0]]} or {OPTIONS[given[1][0]]}, not both")
+        if not given:
+            raise InputError("capacity needs a target, such as --miss 0.01, --failure 0.1 or --loss 0.05")
+        [(rate, target)], trials = given, scenario.run.trials
         if not 0 < target < 1:
-            raise InputError(f"{option} is a rate between 0 and 1, such as 0.01, not {target}")
-        if vary not in AXES:
-            raise InputError(f"capacity cannot vary {vary}; {suggestion(vary, AXES)}")
+            raise InputError(f"{OPTIONS[rate]} is a rate between 0 and 1, such as 0.01, not {target}")
+        if rate == "p_packet_loss" and not scenario.points[0].link.payload:
+            raise InputError(f"--loss counts packets, and {scenario.name} has no [payload] table")
         return cls(rate, target, vary, trials if fixed else max(trials, math.ceil(4 / target)))
 
 
-def pinned(scenario: Scenario, vary: str) -> Scenario:
-    """The scenario without its own sweep of the key that the search varies."""
-    return scenario.with_values({vary: AXES[vary].value(1)})
-
-
 def tabulate(scenario: Scenario, goal: Goal, runner: Runner) -> Tables:
-    axis, run = AXES[goal.vary], scenario.run
-    points_at = functools.cache(lambda step: scenario.with_values({goal.vary: axis.value(step)}).points)
+    """`scenario` is pinned. A search over one detector's option leaves the other detectors out."""
+    axes = ((point, axis_of(scenario, point, goal.vary)) for point in scenario.points)
+    searches = [
+        Search(scenario, goal, point, which, axis)
+        for point, axis in axes
+        for which, detector in enumerate(point.detectors)
+        if not goal.vary.startswith("detectors.")
+        or goal.vary.lower().startswith(f"detectors.{detector.label.lower()}.")
+    ]
+    rows = runner.run_plans([search.plan() for search in searches], "Searching")
+    return {"capacity": rows, "jobs": [row for search in searches for _, row in sorted(search.probes.items())]}
 
-    probes: dict[tuple[int, int, int], Row] = {}
 
-    def search(place: int, which: int) -> Plan[Row]:
-        point = points_at(1)[place]
-        detector, steps = point.detectors[which], axis.steps(point)
-        measured: dict[int, Interval] = {}
+class Search:
+    """One detector at one point. Steps count the axis's values from easy to hard."""
 
-        def at(step: int) -> tuple[Point, DetectorSettings]:
-            probe = points_at(step)[place]
-            return replace(probe, values=probe.values | {goal.vary: axis.value(step)}), probe.detectors[which]
+    def __init__(self, scenario: Scenario, goal: Goal, point: Point, which: int, axis: Axis) -> None:
+        self.scenario, self.goal, self.point, self.which, self.axis = scenario, goal, point, which, axis
+        self.name = point.values | {"detector": point.detectors[which].label}
+        self.aim = {"metric": goal.rate, "target": goal.target}
+        self.rates: dict[float, Interval] = {}
+        self.probes: dict[float, Row] = {}
 
-        def predicted(step: int) -> Plan[float]:
-            (outcome,) = yield [Request(PredictionJob(*at(step)))]
-            return float(outcome.record()["p_miss"])
+    def plan(self) -> Plan[Row]:
+        goal, axis, steps = self.goal, self.axis, range(len(self.axis.values))
+        if not self.point.link.users.active:  # no rate is defined, at any value
+            return self.name | Interval().columns(column(goal.vary)) | self.aim | {"vary": goal.vary}
+        most = goal.vary in MOST or (goal.vary not in LEAST and (yield from self._harder_upwards()))
+        values, start = (axis.values, axis.start) if most else (axis.values[::-1], steps[-1] - axis.start)
+
+        def edge(rate: Callable[[float], Plan[float]], start: int, stride: int) -> Plan[int]:
+            return last_within(goal.target, lambda step: rate(values[step]), steps, start, stride)
+
+        stride = axis.stride
+        predicts = self.point.detectors[self.which].kind.predicts and goal.rate != "p_packet_loss"
+        if goal.vary not in MOST + LEAST:  # the rate may turn back further off, so stay by the edge that was found
+            start, stride = values.index(min(self.rates, key=lambda value: self.rates[value].value or 0)), 1
+        elif predicts and not math.isnan((yield from self._predicted(values[start]))):
+            start, stride = (yield from edge(self._predicted, start, stride)), 2
+        best = yield from edge(functools.partial(self._simulated, "value"), start, stride)
+        sure = yield from edge(functools.partial(self._simulated, "high"), best, 1)
+        possible = yield from edge(functools.partial(self._simulated, "low"), best, 1)
+
+        # Between whole numbers there is nothing; otherwise the answer lies anywhere up to the first step that fails.
+        ends = best, min(sure, best), max(possible, best) + (not axis.whole)
+        value, easy, hard = (values[end] if end in steps else 0 if goal.vary == USERS else None for end in ends)
+        found = Interval(value, easy, hard) if most else Interval(value, hard, easy)
+        row = self.name | found.columns(column(goal.vary)) | self.aim
+        row |= {"limited_by": "rate" if best in steps[:-1] else "range", "vary": goal.vary}
+        row |= {"seeks": "most" if most else "least", "best_rate": None, "best_at": None}
+        if best < 0 and (reached := [(rate.value, at) for at, rate in self.rates.items() if rate.value is not None]):
+            row["best_rate"], row["best_at"] = min(reached)
+        return row
+
+    def _harder_upwards(self) -> Plan[bool]:
+        """Look ever further to both sides, for a value that fares otherwise than the scenario's own."""
+        values, start, target = self.axis.values, self.axis.start, self.goal.target
+        met = (yield from self._simulated("value", values[start])) <= target
+        for power in range(len(values).bit_length() + 1):
+            for sign in (1, -1):
+                step = _clamp(start + sign * self.axis.stride * 2**power, range(len(values)))
+                if ((yield from self._simulated("value", values[step])) <= target) != met:
+                    return met == (sign > 0)
+        return (self.rates[values[-1]].value or 0) >= (self.rates[values[0]].value or 0)
+
+    def _at(self, value: float) -> tuple[Point, DetectorSettings]:
+        probe = moved(self.scenario, self.point, self.goal.vary, value)
+        return replace(probe, values=self.point.values | {self.goal.vary: value}), probe.detectors[self.which]
+
+    def _predicted(self, value: float) -> Plan[float]:
+        (outcome,) = yield [Request(PredictionJob(*self._at(value)))]
+        return float(outcome.record()["p_miss"])
+
+    def _simulated(self, limit: str, value: float) -> Plan[float]:
+        goal, run = self.goal, self.scenario.run
 
         def decided(rate: Interval) -> bool:
             return rate.low is not None and rate.high is not None and not rate.low <= goal.target <= rate.high
 
-        def simulated(limit: str, step: int) -> Plan[float]:
-            if step not in measured:
-                job = LinkJob(*at(step), run.seed)
-                outcome, measured[step] = yield from measure_rate(job, goal.trials, run.misses, goal.rate, decided)
-                probes[place, which, step] = job.point.values | name | aim | listed(job.name, outcome)
-            rate = getattr(measured[step], limit)
-            return float(limit == "high") if rate is None else rate  # None: no user came in any frame
-
-        name = point.values | {"detector": detector.label}
-        aim = {"metric": goal.rate, "target": goal.target}
-        if not point.link.users.active:  # no rate is defined, at any SNR
-            return name | Interval().columns(axis.column) | aim
-        start, stride = _clamp(axis.start, steps), axis.stride
-        if detector.kind.predicts and not math.isnan((yield from predicted(start))):
-            start, stride = (yield from last_within(goal.target, predicted, steps, start, stride)), 2
-        best = yield from last_within(goal.target, functools.partial(simulated, "value"), steps, start, stride)
-        sure = yield from last_within(goal.target, functools.partial(simulated, "high"), steps, best, 1)
-        possible = yield from last_within(goal.target, functools.partial(simulated, "low"), steps, best, 1)
-        found = _interval(goal.vary, steps, min(sure, best), best, max(possible, best))
-        return name | found.columns(axis.column) | aim | {"limited_by": "rate" if best in steps[:-1] else "range"}
-
-    searches = [
-        search(place, which) for place, point in enumerate(points_at(1)) for which in range(len(point.detectors))
-    ]
-    return {"capacity": runner.run_plans(searches, "Searching"), "jobs": [probes[each] for each in sorted(probes)]}
+        if value not in self.rates:
+            job = LinkJob(*self._at(value), run.seed)
+            outcome, self.rates[value] = yield from measure_rate(job, goal.trials, run.misses, goal.rate, decided)
+            self.probes[value] = job.point.values | self.name | self.aim | listed(job.name, outcome)
+        rate = getattr(self.rates[value], limit)
+        return float(limit == "high") if rate is None else rate  # None: no user came in any frame
 
 
 def last_within(target: float, rate: Callable[[int], Plan[float]], steps: range, start: int, stride: int) -> Plan[int]:
@@ -137,10 +150,3 @@ def last_within(target: float, rate: Callable[[int], Plan[float]], steps: range,
 
 def _clamp(step: int, steps: range) -> int:
     return min(max(step, steps[0]), steps[-1])
-
-
-def _interval(vary: str, steps: range, sure: int, best: int, possible: int) -> Interval:
-    if vary == "users.active":
-        return Interval(best, sure, possible)
-    # The SNR that is needed lies anywhere down to the first step that is shown to fail.
-    return Interval(*(AXES[vary].value(step) if step in steps else None for step in (best, possible + 1, sure)))

@@ -66,8 +66,42 @@ def test_no_users_need_no_snr(tiny):
         ({"miss": 1.0}, "between 0 and 1"),
         ({"failure": math.nan}, "between 0 and 1"),
         ({"miss": 0.1, "vary": "link.snr"}, "did you mean link.snr_db"),
+        ({"miss": 0.1, "vary": "channel.model"}, "whose value is a number"),
+        ({"loss": 0.1}, "payload"),
     ],
 )
 def test_a_goal_that_makes_no_sense_is_refused(tiny, goal, message):
     with pytest.raises(InputError, match=message):
         otfs_sim.capacity(tiny, **goal)
+
+
+def one_path(tiny, **goal):
+    changes = {"users.active": 1, "channel.delay_taps": 1, "link.snr_db": -14, "frame.doppler_bins": 4}
+    return otfs_sim.capacity(tiny, miss=0.3, set=changes, trials=400, jobs=1, **goal)
+
+
+def test_the_shortest_preamble_for_one_user_on_one_rayleigh_path(tiny):
+    [row] = one_path(tiny, vary="frame.delay_bins").rows
+    exact = (math.log(0.02) / math.log(0.7) - 1) / 10**-1.4 / 4
+    assert row["delay_bins_low"] <= exact <= row["delay_bins_high"] < 2 * row["delay_bins_low"]
+    assert (row["seeks"], row["limited_by"]) == ("least", "rate")
+
+
+def test_a_search_finds_which_way_is_harder(tiny):
+    changes = {"users.choice": "random", "link.snr_db": 40, "detection.timing_tolerance_us": 99}
+    options = {"detectors": "oracle", "set": changes, "trials": 1000, "jobs": 1}
+    [row] = otfs_sim.capacity(tiny, failure=0.2, vary="preambles.count", **options).rows
+    # Each of four users is alone with chance (1 - 1/G)^3.
+    assert row["count_low"] <= math.ceil(1 / (1 - 0.8 ** (1 / 3))) <= row["count_high"] <= row["count_low"] + 4
+    assert row["seeks"] == "least"
+
+
+def test_a_target_that_is_never_met_is_said_with_the_best_rate(tiny):
+    changes = {"users.choice": "random", "users.active": 2, "detection.timing_tolerance_us": 99}
+    results = otfs_sim.capacity(tiny, failure=1e-3, vary="link.snr_db", set=changes, trials=400, jobs=1)
+    [row] = results.rows
+    assert row["snr_db"] is None
+    assert 1e-3 < row["best_rate"] < 3 / 32  # two users collide in one frame of 32
+    assert f"lasso never meets the target of 0.001; its best is {row['best_rate']:.3g}" in " ".join(
+        str(results).split()
+    )
