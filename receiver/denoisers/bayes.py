@@ -5,13 +5,14 @@ variance a = rung_j · v_s / √p in units of the noise. For a tap whose whitene
 exp(z), with z = log(ρ / (1 − ρ)) − p log(1 + a) + t a / (1 + a).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
 
 from receiver.arrays import Array, energy
 from receiver.compiled import njit
+from receiver.denoisers.known import known_offsets
 from receiver.denoisers.ladder import antenna_snr, decay, design_rung, in_units, noise_units, rung_offsets
 from receiver.model import Cell, Denoised
 
@@ -26,6 +27,8 @@ class Bayes:
     """(S,): ρ."""
     variances: Array
     """(S,): v, for a channel of unit mean energy."""
+    known: Array | None = None
+    """(G,): each device's mean gain."""
 
     separable: ClassVar[bool] = False  # the rungs' weights are learned from the whole frame
     separable_score: ClassVar[bool] = True
@@ -39,13 +42,17 @@ class Bayes:
         densities = np.minimum((powers > 0).mean(axis=0), 2 * means**2 / squares).clip(1e-6, 1 - 1e-6)
         return cls(densities, means / densities / means.sum())
 
+    def knowing(self, gains: Array) -> "Bayes":
+        return replace(self, known=gains)
+
     def __call__(self, r: Array, covariance: Array, iteration: int) -> Denoised:
         frames, groups, size, antennas = r.shape
         units, temper = noise_units(r, covariance)
         white = r * (1 / units)
         energies, tables = energy(white, 3), self._tables(antenna_snr(antennas), antennas * temper)
         logs = _log_likelihoods(energies, *tables)
-        gains, spreads = _gains(energies, *tables, np.exp(logs + rung_offsets(logs)))
+        offsets = rung_offsets(logs) if self.known is None else known_offsets(logs, self.known)
+        gains, spreads = _gains(energies, *tables, np.exp(logs + offsets))
         # In white noise of unit variance, the Jacobian of a posterior mean is the posterior covariance.
         rows = white.reshape(frames, -1, antennas)
         posterior = (rows * spreads.reshape(frames, -1, 1)).mT @ rows.conj() / (groups * size)

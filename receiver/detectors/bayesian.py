@@ -27,10 +27,14 @@ def _tree(cell: Cell, learned: Arrays) -> Arrays:
     return prefixed("tree", Tree.of(Prior(**unprefixed("prior", learned)), cell.size, cell.antennas)._asdict())
 
 
+def _taps(prior: Bayes) -> Arrays:
+    return prefixed("taps", {"densities": prior.densities, "variances": prior.variances})
+
+
 BAYES = iterative_kind(
     Iterative,
     lambda cell, options, arrays: Family(partial(Bayes, **unprefixed("taps", arrays))),
-    lambda cell, learned: prefixed("taps", vars(Bayes.fit(cell))),
+    lambda cell, learned: _taps(Bayes.fit(cell)),
     posterior=True,
 )
 MIXTURE = iterative_kind(

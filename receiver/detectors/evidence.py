@@ -9,6 +9,9 @@ from receiver.detectors.dictionary import ChannelCovariance, Dictionary
 from receiver.detectors.lmmse import lmmse
 
 SMALL = 2**25  # in G·S·L²; short columns differ most from their mean, and it is cheap to keep them all in use
+NEGLIGIBLE = 0.15  # a coefficient this far below its interference is left to the noise term
+FULLEST = 0.97  # the share of the samples that the columns may explain, which keeps σ² above zero
+STEP = 0.8  # of the way to each unknown's own optimum: two similar columns would overshoot together
 PRUNINGS, LEAST_GAIN = 8, 4.0
 CHANCE = 0.003  # keeps what chance fits take from the noise to about 2%
 
@@ -46,16 +49,16 @@ class Evidence(NamedTuple):
     def likeliest(self, profile: Array | None) -> tuple[Array, Array]:
         """The (G, S) variances that explain r best, and each group's or coefficient's gain in log likelihood.
 
-        A group's variances are a multiple of the (S,) `profile`. Without one they are all free.
+        A group's variances are a multiple of the (S,) or (G, S) `profile`. Without one they are all free.
         """
         antennas = self.r.shape[2]
         powers = energy(self.r, 2) / antennas
         variances = np.maximum(powers - self.tau2, 0)
         if profile is not None:
-            level = variances.sum(axis=1, keepdims=True) / profile.sum()
+            level = variances.sum(axis=1, keepdims=True) / profile.sum(axis=-1, keepdims=True)
             for _ in range(8):  # Fisher scoring
                 weights = profile / (level * profile + self.tau2) ** 2
-                level = np.maximum(np.vecdot(weights, powers - self.tau2) / (weights @ profile), 0)[:, None]
+                level = np.maximum(np.vecdot(weights, powers - self.tau2) / np.vecdot(weights, profile), 0)[:, None]
             variances = level * profile
         snr = variances / self.tau2
         gains = antennas * (powers / self.tau2 * snr / (1 + snr) - np.log1p(snr))

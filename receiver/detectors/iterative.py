@@ -14,9 +14,10 @@ from receiver.activity.law import IdleLaw, Statistic
 from receiver.activity.whitening import echo, whiten
 from receiver.arrays import Array, Arrays, deviation, prefixed, unprefixed
 from receiver.denoisers.real_axis import OnRealAxis
+from receiver.detectors.apportion import Apportion
 from receiver.detectors.prediction import predict
 from receiver.evolution.tuning import Build, Ranges, rough_evolution, tune
-from receiver.model import Cell, Denoiser, Detection, Kind, Operator, Prepared, Watch
+from receiver.model import Cell, Denoiser, Detection, Kind, Operator, Prepared, Staged, Watch
 from receiver.settings import Options
 from receiver.solvers import SOLVERS
 from receiver.solvers.loop import ITERATIONS, TOLERANCE, Solution, solve
@@ -107,6 +108,12 @@ def build_iterative(
     given = {**family.fixed, **tuned}, options.iterations, detector.denoiser.period
     if not _gaussian_input(options, cell, arrays):
         return Prepared(calibrated(detector, cell, false_alarm, arrays), *given)
+    if cell.gains is not None and hasattr(detector.denoiser, "knowing"):
+        # State evolution's draws belong to no device, so there is no prediction.
+        detector = replace(detector, denoiser=detector.denoiser.knowing(cell.gains))
+        snrs = cell.gains * cell.antennas ** (1 if cell.array else 0.5) / detector.tau**2
+        whole = Staged(judged(detector, cell, false_alarm, arrays, posterior), Apportion.of(snrs, false_alarm))
+        return Prepared(whole, *given)
     law = IdleLaw(**unprefixed("law", arrays))
     known = detector.denoiser, detector.statistic, law, false_alarm, options.iterations, build, family.ranges
     return Prepared(

@@ -13,19 +13,17 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from receiver.activity.judge import judged_kind
+from receiver.activity.judge import Estimator, judged_kind
 from receiver.activity.law import Statistic
-from receiver.arrays import Array, energy
+from receiver.arrays import Array, Arrays, energy
+from receiver.detectors.beams import BeamLikelihood, fit_beams
 from receiver.detectors.dictionary import ChannelCovariance, Dictionary, Fit, fit_covariance, solve_frames
-from receiver.detectors.evidence import Evidence, likeliest_gain, weighed
-from receiver.model import Operator, Watch
+from receiver.detectors.evidence import FULLEST, NEGLIGIBLE, STEP, Evidence, likeliest_gain, weighed
+from receiver.model import Cell, Operator, Watch
 from receiver.settings import Options
 from receiver.solvers.loop import Solution
 
 GROUP_PENALTY, COEFFICIENT_PENALTY = 0.8, 1.3  # times log S, unless a penalty is given
-NEGLIGIBLE = 0.15  # a coefficient this far below its interference is left to the noise term
-FULLEST = 0.97  # the share of the samples that the columns may explain, which keeps σ² above zero
-STEP = 0.8  # of the way to each unknown's own optimum: two similar columns would overshoot together
 
 
 class LikelihoodOptions(Options):
@@ -81,10 +79,20 @@ class MaximumLikelihood:
         return Fit(estimate, *weighed(dictionary, y, profile, variances, noise), iteration)
 
 
+def _covariance_method(cell: Cell, options: LikelihoodOptions, arrays: Arrays) -> Estimator:
+    covariance = ChannelCovariance.of(arrays)
+    if "beams" not in arrays:
+        return MaximumLikelihood(covariance, options)
+    penalty = GROUP_PENALTY * np.log(cell.size * cell.antennas) if options.penalty == "auto" else options.penalty
+    return BeamLikelihood(
+        covariance, arrays["beams"], arrays["spreads"], options.iterations, options.tolerance, penalty
+    )
+
+
 COVARIANCE_ML = judged_kind(
     LikelihoodOptions,
-    lambda cell, options, arrays: MaximumLikelihood(ChannelCovariance.of(arrays), options),
-    fit_covariance,
+    _covariance_method,
+    lambda cell: fit_covariance(cell) | fit_beams(cell),
     dense=True,
     slow=True,
 )

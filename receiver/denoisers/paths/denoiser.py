@@ -3,9 +3,11 @@
 from functools import lru_cache
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit, logit, logsumexp
 
 from receiver.arrays import Array, complex_normal, deviation, energy, mix_antennas
+from receiver.denoisers.known import known_offsets
+from receiver.denoisers.ladder import LADDER
 from receiver.denoisers.paths.effects import MOST_PATHS, Explained, explain
 from receiver.denoisers.paths.mesh import Directions, Mesh
 from receiver.denoisers.paths.peaks import Peaks, polish
@@ -31,11 +33,14 @@ class FewPaths:
     period = 1
 
     def __init__(self, mesh: Mesh, array: AntennaArray | None, antennas: int, gains: Array | None = None) -> None:
-        """`gains` are the mean powers of the G preambles' devices, if they are known."""
         self._mesh, self._array, self._gains = mesh, array, gains
         self._white = Directions.of(array, np.eye(antennas))
         self._scatter = Scatter.of(mesh, self._white)
         self._least = LEAST * (1 + np.sqrt(1 if array else antennas))
+
+    def knowing(self, gains: Array) -> "FewPaths":
+        """Told the mean gain of each preamble's device."""
+        return FewPaths(self._mesh, self._array, len(self._white.whitener), gains)
 
     def __call__(self, r: Array, covariance: Array, iteration: int = 0) -> Denoised:
         estimates, jacobians = zip(*map(self._denoise, r, covariance), strict=True)
@@ -44,7 +49,7 @@ class FewPaths:
     def score(self, r: Array, tau: float) -> Array:
         """The sum of the paths' log Bayes factors."""
         white = (r / np.float32(tau)).reshape(-1, *r.shape[2:])
-        evidence = self._explain(white, self._white, np.full(len(white), self._least))[1].evidence
+        evidence = self._explain(white, self._white)[1].evidence
         return evidence.astype(np.float32).reshape(r.shape[:2])
 
     def resolve(self, estimate: Array) -> Array:
@@ -55,7 +60,7 @@ class FewPaths:
         scale = RESOLVED * (1 if self._array else estimate.shape[1]) / (energy(estimate, 0) + 1e-30)
         tables = self._mesh.tables(estimate[None] * np.sqrt(scale))
         peaks = Peaks.of(MOST_PATHS, tables.shape[1:])
-        count = explain(self._mesh, self._white, self._scatter, peaks, tables, np.zeros(1), LEAVE).clear[0]
+        count = explain(self._mesh, self._white, self._scatter, peaks, tables, 0.0, LEAVE).clear[0]
         rest = tables[0] - peaks.means[:count].sum(axis=0)
         for _ in range(10):
             polish(self._mesh, self._white, rest, peaks, count, 0.0)
@@ -69,9 +74,10 @@ class FewPaths:
             return Denoised(r, covariance)
         whiten, colour = self._whitening(covariance)
         white, directions = _mixed(r, whiten), Directions.of(self._array, whiten)
-        least = np.full(groups, self._least) if self._gains is None else self._gains * float(energy(whiten, 0))
-        mean, found = self._explain(white, directions, least)
-        odds = _prior_odds(found.evidence)
+        mean, found = self._explain(white, directions)
+        odds = np.full(groups, _prior_odds(found.evidence))
+        if self._gains is not None:
+            odds = _known_odds(found.evidence, energy(mean), self._least, self._gains)
         chances = expit(found.evidence + odds).astype(np.float32)
         mean *= chances[:, None, None]
 
@@ -80,8 +86,8 @@ class FewPaths:
         kept = np.flatnonzero(spent)
         some = kept[kept % (1 + len(kept) // PROBED) == 0]
         probe, level = _probe(r.shape)[some], np.float32(np.sqrt(1 + PROBE**2 / 2))
-        nudged, again = self._explain((white[some] + PROBE * probe) / level, directions, least[some], -np.inf)
-        change = nudged * (level * expit(again.evidence + odds))[:, None, None] - mean[some]
+        nudged, again = self._explain((white[some] + PROBE * probe) / level, directions, -np.inf)
+        change = nudged * (level * expit(again.evidence + odds[some]))[:, None, None] - mean[some]
         freedom = np.vdot(probe, change).real / PROBE * spent.sum() / max(spent[some].sum(), 1e-9)
         shape = np.eye(antennas)
         if self._array and spent.any():
@@ -89,14 +95,12 @@ class FewPaths:
         jacobian = colour @ shape @ whiten * (max(freedom, 0) / np.trace(shape).real / (groups * size))
         return Denoised(_mixed(mean, colour), jacobian.astype(np.complex64))
 
-    def _explain(
-        self, white: Array, directions: Directions, least: Array, leave: float = LEAVE
-    ) -> tuple[Array, Explained]:
+    def _explain(self, white: Array, directions: Directions, leave: float = LEAVE) -> tuple[Array, Explained]:
         """(n, S, p) in unit noise -> each group's posterior mean if it is in use, and what went into that."""
         mesh = self._mesh
         tables = mesh.tables(white)
         peaks = Peaks.of(MOST_PATHS, tables.shape[1:])
-        found = explain(mesh, directions, self._scatter, peaks, tables, least, leave)
+        found = explain(mesh, directions, self._scatter, peaks, tables, self._least, leave)
         kept, mean = found.freedom.any(axis=1), np.zeros_like(white)
         mean[kept] = mesh.coefficients(found.estimates[kept])
         # What paths cannot explain of a very strong user is taken for white, once it is well above the noise.
@@ -131,3 +135,12 @@ def _prior_odds(evidence: Array) -> float:
     for _ in range(20):
         share = (expit(evidence + logit(share)).sum() + 0.5) / (len(evidence) + 1)
     return float(logit(share))
+
+
+def _known_odds(evidence: Array, energies: Array, least: float, gains: Array) -> Array:
+    """Each group's own. Its evidence moves to each rung of the ladder as if a channel's energy were Gamma(2)."""
+    assumed, rungs = np.maximum(energies, least)[:, None], np.maximum(LADDER[1:], least)
+    moves = 2 * (np.log(assumed / rungs) + energies[:, None] * (1 / assumed - 1 / rungs))
+    logs = np.column_stack([np.zeros(len(gains)), np.minimum(evidence, 100)[:, None] + moves])
+    posterior = logs + known_offsets(logs[None], gains)[0]
+    return logsumexp(posterior[:, 1:], axis=1) - posterior[:, 0] - np.minimum(evidence, 100)

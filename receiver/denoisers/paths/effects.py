@@ -44,9 +44,9 @@ class Explained(NamedTuple):
 
 @njit(cache=True)
 def explain(
-    mesh: Mesh, directions: Directions, scatter: Scatter, peaks: Peaks, tables: Array, least: Array, leave: float
+    mesh: Mesh, directions: Directions, scatter: Scatter, peaks: Peaks, tables: Array, least: float, leave: float
 ) -> Explained:
-    """Of (n, J, I, p) tables in unit noise. A user's energy is taken to be at least its entry of `least`.
+    """Of (n, J, I, p) tables in unit noise. A user's energy is taken to be at least `least`.
 
     A group whose first path has a log Bayes factor under `leave` is left at zero. `peaks` ends with the last group's.
     """
@@ -60,7 +60,7 @@ def explain(
     for g in range(count):
         rest = tables[g].copy()
         found.evidence[g], found.clear[g] = _explain(
-            mesh, directions, scatter, peaks, matched, room, rest, found.freedom[g], least[g], leave
+            mesh, directions, scatter, peaks, matched, room, rest, found.freedom[g], least, leave
         )
         add(found.estimates[g], tables[g], 1)
         add(found.estimates[g], rest, -1)
