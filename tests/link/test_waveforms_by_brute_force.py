@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import otfs_sim
 from otfs_sim.link.waveforms import WAVEFORMS
 from receiver.arrays import complex_normal
 
@@ -112,17 +113,37 @@ def zak_frames(link, pulse, **keys):
     return cell, cell.block(1, 0), (np.arange(frame.samples) - lead) / rate
 
 
+def zak_signal(grid, pulse, t):
+    n, step = np.arange(-L, 2 * L), t[1] - t[0]
+    weighted = columns(grid, "otfs").T.ravel()[n % L] * WINDOWS[pulse]((n - (L - 1) / 2) / L)
+    # Nothing is sent before the frame, not even a sinc's tail.
+    return lambda at: PULSES[pulse](at[:, None] - n) @ weighted * step**0.5 * (at > t[0] - step / 2)
+
+
 @pytest.mark.parametrize("pulse", PULSES)
 def test_zak_frames_are_pulses_under_a_window(link, pulse):
     cell, frames, t = zak_frames(link, pulse)
-    n = np.arange(-L, 2 * L)
+    assert error_db(frames.signal[0, :, 0], received(cell, frames, lambda grid: zak_signal(grid, pulse, t), t)) < -40
 
-    def sent(grid):
-        weighted = columns(grid, "otfs").T.ravel()[n % L] * WINDOWS[pulse]((n - (L - 1) / 2) / L)
-        step = t[1] - t[0]  # nothing is sent before the frame, not even a sinc's tail
-        return lambda at: PULSES[pulse](at[:, None] - n) @ weighted * step**0.5 * (at > t[0] - step / 2)
 
-    assert error_db(frames.signal[0, :, 0], received(cell, frames, sent, t)) < -40
+@pytest.mark.parametrize("name", ["otfs", "cp-otfs", "zp-otfs", "ofdm", "afdm", *PULSES])
+def test_a_separate_transmitter_is_detected_and_timed(link, rng, tmp_path, name):
+    keys = {"frame.waveform": "zak-otfs", "frame.pulse": name} if name in PULSES else {"frame.waveform": name}
+    keys = LINK | keys | {"link.antennas": 1, "link.snr_db": 15, "preambles.count": 16}
+    frame, grids = link(keys).settings.frame, complex_normal(rng, 16, M, N)
+    if name == "zp-otfs":
+        grids[:, M - frame.guard_samples :] = 0
+    t = zak_frames(link, name)[2] if name in PULSES else np.arange(frame.samples)
+    sent = {2: (0.6, 1.2), 7: (2.7, -0.7)}  # a preamble's delay and Doppler, in 1/(MΔf) and Δf/N
+    y = 0.1 * complex_normal(rng, len(t))
+    for g, (delay, doppler) in sent.items():
+        s = zak_signal(grids[g], name, t) if name in PULSES else signal(grids[g], frame)
+        y = y + turn(doppler * (t - delay) / L) * s(t - delay)
+    np.savez(tmp_path / "mine.npz", received=y, preambles=grids)
+    rows = otfs_sim.detect(tmp_path / "mine.npz", scenario={}, set=keys, detector="bayes", jobs=1).rows
+    assert rows["preamble"].tolist() == [*sent]
+    found = np.c_[rows["delay_us"] * 0.24, rows["doppler_hz"] / 1875]
+    np.testing.assert_allclose(found, [*sent.values()], atol=0.25)
 
 
 @pytest.mark.parametrize("pulse", PULSES)

@@ -130,3 +130,11 @@ def test_a_frames_target_is_shared_among_its_preambles(simulate):
     keys = SMALL | {"users.active": 0, "detection.false_alarm": 0.1, "detection.false_alarm_per": "frame"}
     _, records = simulate(keys, 1000, "correlator")
     assert np.mean(records["false_alarms"] > 0) == pytest.approx(0.095, abs=0.03)
+
+
+@pytest.mark.parametrize("keys", [SMALL | WAVEFORMS["ofdm"], {"prach.format": "A1"}], ids=["ofdm", "prach"])
+def test_the_access_protocol_runs_on_it(keys):
+    protocol = {"devices": 60, "duration_s": 0.1, "drain_s": 1, "decision": "receiver", "design_load": 3}
+    keys = {key: value for key, value in keys.items() if key != "users.active"} | {"access": protocol}
+    (row,) = otfs_sim.run({}, set=keys, detectors=["correlator"], trials=1, jobs=1).rows
+    assert row["success"] > 0.9
