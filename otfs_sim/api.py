@@ -14,7 +14,8 @@ from otfs_sim.engine.store import Store
 from otfs_sim.engine.workers import check_choice
 from otfs_sim.reception import memory
 from otfs_sim.report.folder import Folder, draw, finished, overlay, save_plots
-from otfs_sim.report.results import Results
+from otfs_sim.report.results import PlotOptions, Results
+from otfs_sim.report.selection import columns, is_image
 from otfs_sim.scenario.checks import prechecked
 from otfs_sim.scenario.load import load
 from otfs_sim.scenario.points import Scenario
@@ -117,18 +118,23 @@ def read(folder: str | Path, study: str | None = None) -> Results:
     return studies[study or next(iter(studies))].read()
 
 
-def plot(*folders: str | Path, out: str | Path | None = None, format: str = "png") -> list[Path]:
-    """Redraw one run's plots, or overlay several, without simulating. Returns the files written.
+def plot(*folders: str | Path, format: str = "png", **options: Unpack[PlotOptions]) -> list[Path]:
+    """Redraw one run's plots, or overlay several, without simulating. See `PlotOptions` for the keywords.
 
-    They go to `out`: by default the run's own folder, or results/overlay for several.
+    Returns the files written. They go by default to the run's own folder, or to results/overlay for several.
     """
     if not folders:
         raise InputError("plot needs the folder of at least one run, such as results/massive-access")
     studies = overlay([Path(folder).expanduser() for folder in folders])
+    rest: dict[str, Any] = dict(options)
+    out, format = rest.pop("out", None), format.lower()
     target = Path(out or (folders[0] if len(folders) == 1 else "results/overlay")).expanduser()
-    if target.is_file():
-        raise InputError(f"{target} is a file; --out is the folder for the plots")
-    return save_plots({name: file for each in studies for name, file in draw(each, format.lower()).items()}, target)
+    if any(rest.get(name) for name in ("x", "y", "where", "label")):  # these name the columns of one study
+        studies = [next((each for each in studies if rest.get("y") in columns(each.tables)), studies[0])]
+    if is_image(target):
+        studies[0].plot(out=target, **rest)
+        return [target]
+    return save_plots({name: file for each in studies for name, file in draw(each, format, **rest).items()}, target)
 
 
 def _load(scenario: Source, options: RunOptions, link_only: str | None = None) -> Scenario:

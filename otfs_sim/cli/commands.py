@@ -123,15 +123,34 @@ def capacity(
 
 
 @app.command(sort_key=5)
-def plot(*folders: Path, out: Path | None = None, format: str = "png") -> None:
+def plot(
+    *folders: Path,
+    x: str | None = None,
+    y: str | None = None,
+    where: Repeated = (),
+    label: Repeated = (),
+    no_bands: bool = False,
+    width_mm: float | None = None,
+    out: Path | None = None,
+    format: str = "png",
+) -> None:
     """Redraw a run's plots, or overlay several runs, without simulating.
 
     Args:
         folders: The folder of each run.
-        out: Where the plots go: by default the run's folder, or results/overlay for several.
-        format: png, pdf or svg.
+        x: The swept key or column along the axis. SNR or load by default, if either is swept.
+        y: Draw this column alone, such as p_miss or nmse_db.
+        where: KEY=VALUE, repeatable: only these points or detectors, such as detector=sgl,bayes.
+        label: OLD=NEW, repeatable: other words for a detector, a value, a key or a column.
+        no_bands: Leave out the 95% intervals.
+        width_mm: The figure's width, such as 88 for a journal's column.
+        out: A .png, .pdf or .svg file for one plot, or a folder: by default the run's, or results/overlay for several.
+        format: Of the files in a folder: png, pdf or svg.
     """
-    print(*otfs_sim.plot(*folders, out=out, format=format), sep="\n")
+    files = otfs_sim.plot(
+        *folders, x=x, y=y, where=where, label=label, bands=not no_bands, width_mm=width_mm, out=out, format=format
+    )
+    print(*files, sep="\n")
 
 
 @app.command(sort_key=6)

@@ -77,11 +77,12 @@ class Store:
     def __reduce__(self) -> tuple[Any, ...]:
         return _holding, (list(self._rows()),)
 
-    def blocks(self, key: str, below: int = sys.maxsize) -> set[int]:
-        """Which of a job's first blocks are here."""
+    def blocks(self, key: str, below: int = sys.maxsize, part: str = "records") -> set[int]:
+        """Which of a job's first blocks are here, and have this part."""
         if self._blocks:
             self.commit()
-        return {block for (block,) in self._query("SELECT block FROM blocks WHERE key = ? AND block < ?", key, below)}
+        query = "SELECT block FROM blocks WHERE key = ? AND block < ?" + " AND details NOTNULL" * (part == "details")
+        return {block for (block,) in self._query(query, key, below)}
 
     def counts(self) -> dict[str, int]:
         """How many blocks each key has, oldest first."""

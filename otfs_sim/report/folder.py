@@ -151,11 +151,11 @@ def ledger(folder: Path) -> Ledger:
     return Ledger(folder, [name for study in SIDE_BY_SIDE for name in Folder(folder, study).listed()])
 
 
-def draw(results: Results, format: str) -> dict[str, bytes]:
+def draw(results: Results, format: str, **options: Any) -> dict[str, bytes]:
     """Each plot's file, by name."""
     from otfs_sim.report import plots
 
-    return {f"{stem}.{format}": plots.render(figure, format) for stem, figure in results.plot().items()}
+    return {f"{stem}.{format}": plots.render(figure, format) for stem, figure in results.plot(**options).items()}
 
 
 def save_plots(files: dict[str, bytes], folder: Path) -> list[Path]:

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from otfs_sim.report.plots import style
+from otfs_sim.report.plots import fonts, style, words
 from receiver.arrays import Array
 
 
@@ -17,8 +17,8 @@ def frame_figure(picture: Array | np.void, title: str, active: Array | None = No
     maps = {name: record[field] for name, field in (("True", "truth"), ("Estimated", "estimate")) if field in fields}
     users = len(record["preambles"]) if maps else 0
     rows = len(maps) if users else 0
-    figure = Figure(figsize=(8, 2.6 + 1.7 * rows), layout="constrained")
-    figure.suptitle(style.text(title, 90), fontsize=10)
+    figure = style.new_figure(8, 2.6 + 1.7 * rows)
+    figure.suptitle(words.text(title, 90), fontsize=10)
     grid = figure.add_gridspec(rows + 1, max(users, 1), height_ratios=[1] * rows + [1.15])
 
     peak = max((magnitudes.max(initial=0) for magnitudes in maps.values()), default=0) or 1
@@ -45,7 +45,7 @@ def frame_figure(picture: Array | np.void, title: str, active: Array | None = No
     axes = figure.add_subplot(grid[-1, :])
     _scores(axes, record["score"], record["active"] if "active" in fields else active, float(record["threshold"]))
     style.legend(figure, list(zip(*axes.get_legend_handles_labels(), strict=True)))
-    return figure
+    return fonts.cover(figure)
 
 
 def _reach(centres: Array) -> tuple[float, float]:

@@ -2,9 +2,11 @@
 
 import itertools
 import math
+import textwrap
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 import matplotlib
@@ -12,24 +14,38 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
-
-from otfs_sim.report.rows import shown
+from matplotlib.ticker import FixedLocator, FuncFormatter, LogLocator, NullLocator
 
 INK = "0.25"
 PREDICTION: dict[str, Any] = {"linestyle": (0, (4, 2)), "linewidth": 1.2}
 TARGET: dict[str, Any] = {"color": INK, "linestyle": (0, (6, 2, 1, 2)), "linewidth": 0.8}
 MARKERS = "osD^P<X>ph*"
-"""Without "v", which marks an upper bound."""
 _turn = threading.RLock()
 
 
+class Choices(NamedTuple):
+    labels: Mapping[str, str] = {}
+    """The user's words for a key, a column, or a value such as a detector's label."""
+    bands: bool = True
+    width: float | None = None
+    """In inches."""
+
+
+USUAL = Choices()
+CHOSEN = ContextVar("choices", default=USUAL)
+
+
 @contextmanager
-def drawing() -> Iterator[None]:
+def drawing(choices: Choices | None = None) -> Iterator[None]:
     """Around all that makes or saves a figure. Matplotlib's settings and fonts are shared, so threads take turns."""
+    token = CHOSEN.set(choices := choices or CHOSEN.get())
     # Labels are plain text, which LaTeX would reject. Publishers refuse the default Type 3 fonts.
-    with _turn, matplotlib.rc_context({"text.usetex": False, "pdf.fonttype": 42}):
-        yield
+    settings: Any = {"text.usetex": False, "pdf.fonttype": 42, "savefig.bbox": "standard", "axes.titlesize": "medium"}
+    try:
+        with _turn, matplotlib.rc_context(settings | {"font.size": 8 if (choices.width or 9) < 5 else 9.5}):
+            yield
+    finally:
+        CHOSEN.reset(token)
 
 
 class Look(NamedTuple):
@@ -42,6 +58,9 @@ class Look(NamedTuple):
         return self._asdict() | {"markersize": 7 if self.marker == "*" else 4.5, "linewidth": 1.1}
 
 
+Looks = Mapping[Any, Look]
+"""By a detector's label, or by that and the values of its swept options."""
+
 _BUILT_IN = {
     "sgl": Look("#0072B2", "o"),
     "lasso": Look("#E69F00", "s"),
@@ -53,7 +72,9 @@ _BUILT_IN = {
     "block-omp": Look("#999933", "<"),
     "covariance-ml": Look("#332288", "p"),
     "sbl": Look("#56B4E9", ">"),
+    "paths": Look("#117733", "d"),
     "oracle": Look("#000000", "h"),
+    "bound": Look("#444444", "v"),
 }
 
 
@@ -61,74 +82,68 @@ def looks(labels: Iterable[str]) -> dict[str, Look]:
     """A built-in type always has its own colour and marker. Other labels take those that are free."""
     labels = list(dict.fromkeys(labels))
     free = [look for name, look in _BUILT_IN.items() if name not in labels] or list(_BUILT_IN.values())
-    spare = itertools.cycle(free)
+    # Once the colours run out, they return with other markers.
+    spare = (
+        look._replace(marker=free[(place + turn) % len(free)].marker)
+        for turn in itertools.count()
+        for place, look in enumerate(free)
+    )
     return {label: _BUILT_IN.get(label) or next(spare) for label in labels}
 
 
-_AXIS_LABELS = {
-    "users.active": "Active users",
-    "users.load": "Users per sample",
-    "users.power_spread_db": "Power spread (dB)",
-    "link.snr_db": "SNR (dB)",
-    "channel.model": "Channel model",
-    "preambles.count": "Preambles",
-    "preambles.family": "Preamble family",
-    "detection.false_alarm": "Target false-alarm rate",
-    "p_miss": "Miss rate",
-    "p_false_alarm": "False-alarm rate",
-    "p_user_failure": "User failure rate",
-    "nmse_db": "Channel NMSE (dB)",
-    "users": "Users served",
-    "snr_db": "SNR needed (dB)",
-}
-_UNITS = {"db": "dB", "kmh": "km/h", "khz": "kHz", "ghz": "GHz", "hz": "Hz", "us": "µs"} | {
-    unit: unit for unit in ("m", "ms", "ns", "s")
-}
+def new_figure(width: float, height: float) -> Figure:
+    """In inches. At a chosen width it keeps its shape, as far as its text allows."""
+    chosen = CHOSEN.get().width or width
+    return Figure(figsize=(chosen, height * max(chosen / width, 0.72)), layout="constrained")
 
 
-def axis_label(key: str) -> str:
-    """A column's name in words, with its unit: channel.speed_kmh is "Speed (km/h)"."""
-    if key in _AXIS_LABELS or key.startswith("detectors."):
-        return _AXIS_LABELS.get(key) or text(key.removeprefix("detectors."))
-    *words, last = key.rpartition(".")[2].split("_")
-    words.append(f"({_UNITS[last]})" if words and last in _UNITS else last)
-    label = " ".join(words)
-    return text(label[:1].upper() + label[1:])
-
-
-def text(value: Any, most: int = 48) -> str:
-    """A user's words, short enough to fit, and not read as mathematics."""
-    words = shown(value)
-    words = words if len(words) <= most else f"{words[: most // 2]}…{words[1 - most // 2 :]}"
-    return words.replace("$", r"\$")
-
-
-def panels(count: int = 1, shared: bool = True) -> tuple[Figure, list[Axes]]:
-    """A figure of this many axes, at most three abreast."""
-    columns = 2 if count == 4 else min(count, 3)
+def panels(count: int = 1) -> tuple[Figure, list[Axes]]:
+    """A figure of this many axes with one scale, at most three abreast."""
+    columns = min(2 if count == 4 else count, 3, max(int((CHOSEN.get().width or 9) / 1.6), 1))
     rows = math.ceil(count / columns)
-    size = (5.6, 3.7) if count == 1 else (0.6 + 2.9 * columns, 0.5 + 2.5 * rows)
-    figure = Figure(figsize=size, layout="constrained")
+    figure = new_figure(*((5.6, 3.7) if count == 1 else (0.6 + 2.9 * columns, 0.5 + 2.5 * rows)))
     axes: list[Axes] = []
     for place in range(count):
-        first = axes[0] if axes and shared else None
+        first = axes[0] if axes else None
         axes.append(figure.add_subplot(rows, columns, place + 1, sharex=first, sharey=first))
         dress(axes[-1])
     return figure, axes
+
+
+def wrapped(words: str, inches: float) -> str:
+    return textwrap.fill(words, max(int(inches * 125 / _points()), 12))
+
+
+def note(figure: Figure, notes: Sequence[str]) -> None:
+    """What the plot leaves out, above it."""
+    if notes:
+        lines = "\n".join(wrapped(each, figure.get_figwidth() / 0.9) for each in notes)
+        figure.suptitle(lines, fontsize="small", color=INK, x=0.99, ha="right")
+        figure.set_figheight(figure.get_figheight() + 0.14 * (lines.count("\n") + 1))
+
+
+def _points() -> float:
+    return matplotlib.rcParams["font.size"]
 
 
 def dress(axes: Axes) -> None:
     axes.grid(color="0.9", linewidth=0.6)
     axes.set_axisbelow(True)
     axes.spines[["top", "right"]].set_visible(False)
-    axes.tick_params(labelsize=9)
+    axes.tick_params(labelsize=_points())
 
 
-def log_ticks(axis: Axis, low: float, high: float) -> None:
+def log_ticks(axis: Axis, low: float, high: float, zero: float | None = None) -> None:
     """Ticks for a log axis, in plain text: typesetting 10^-3 as mathematics would double the time to draw."""
     narrow = high / low < 200
-    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if narrow else (1,), numticks=12))
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}" if narrow and low > 5e-5 else _power(value)))
+
+    def label(value: float, _: int) -> str:
+        return "0" if value == zero else f"{value:g}" if narrow and low > 5e-5 else _power(value)
+
+    locator = LogLocator(subs=(1, 2, 5) if narrow else (1,), numticks=12)
+    above = [tick for tick in locator.tick_values(low, high) if low <= tick <= high] if zero else []
+    axis.set_major_locator(FixedLocator([zero, *above]) if zero else locator)
+    axis.set_major_formatter(FuncFormatter(label))
     axis.set_minor_locator(NullLocator())
 
 
@@ -144,8 +159,8 @@ def legend(figure: Figure, entries: Sequence[tuple[Artist, str]]) -> None:
         return
     width, height = figure.get_size_inches()
     longest = max(len(label) for _, label in entries)
-    rows = math.ceil(len(entries) / max(1, int(width / (0.62 + 0.068 * longest))))
-    figure.set_size_inches(width, height + 0.2 * rows)
+    rows = math.ceil(len(entries) / max(1, int(width / (_points() * (0.05 + 0.0075 * longest)))))
+    figure.set_size_inches(width, height + _points() / 48 * rows)
     handles, labels = zip(*entries, strict=True)
     columns = math.ceil(len(entries) / rows)
-    figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False, fontsize=9)
+    figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False, columnspacing=1.2)
