@@ -45,10 +45,6 @@ class _Shifts:
         """(L, 1): the preambles' root mean square spectrum, at unit mean power."""
         return np.sqrt(energy(self._spectra.T) * self.shape[0] / self.shape[1])[:, None]
 
-    def heard(self, z: Array) -> Array:
-        """(B, L, p) -> (B, n, p): z through the receive pulse, which leaves what oversampled columns meet of it."""
-        return z if self._frame.sampling.oversampling == 1 else self._frame.match(z.mT).mT
-
     def signatures(self, z: Array) -> Array:
         """All of the adjoint but the preamble, whose spectrum, or else its body, stands for the independent n_l."""
         frame, basis = self._frame, self._basis
@@ -86,6 +82,14 @@ class ProlateOperator(_Shifts):
         mixed = np.fft.ifft(terms, len(self._responses), axis=0, norm="ortho") @ self._responses
         x = (self._spectra @ mixed.reshape(len(mixed), -1)).reshape(groups, len(z), -1, size)
         return np.conjugate(x.transpose(1, 0, 3, 2), order="C")
+
+
+class OversampledOperator(ProlateOperator):
+    """Its columns fill only M·N of the L dimensions, and with shaped pulses not evenly."""
+
+    def heard(self, z: Array) -> Array:
+        """(B, L, p) -> (B, M·N, p): z through the receive pulse, which leaves what the columns meet of it."""
+        return self._frame.match(z.mT).mT
 
 
 class GridOperator(_Shifts):
@@ -135,7 +139,9 @@ class GridOperator(_Shifts):
 
 
 def otfs_operator(frame: Frame, spectra: Array, basis: Basis) -> GridOperator | ProlateOperator:
-    if isinstance(basis, GridBasis) and frame.sampling.oversampling == 1:
+    if frame.sampling.oversampling > 1:
+        return OversampledOperator(frame, spectra, basis)
+    if isinstance(basis, GridBasis):
         return GridOperator(frame, spectra, basis)
     return ProlateOperator(frame, spectra, basis)
 

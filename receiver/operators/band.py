@@ -82,8 +82,16 @@ class InBand:
     def _matrix(self) -> Array:
         return self.narrowed(self.whole.dense(0))
 
+    def heard(self, z: Array) -> Array:
+        return heard(self.whole, self.widened(z)) if hasattr(self.whole, "heard") else z
+
     def signatures(self, z: Array) -> Array | None:
         return self.whole.signatures(self.widened(z))
+
+
+def heard(operator: Operator, z: Array) -> Array:
+    """(B, n, p): z as the columns meet it. That is z itself, unless they fill only n of its L dimensions."""
+    return operator.heard(z) if hasattr(operator, "heard") else z
 
 
 def narrowed(operator: Operator, y: Array, span: Array, band: Array) -> tuple[Operator, Array]:

@@ -27,7 +27,11 @@ def test_the_receiver_is_told_neither_the_noise_nor_the_delay():
 
 @pytest.mark.parametrize(
     ("failures", "alarms", "margin", "met"),
-    [((0, 0.00135, 0.15866), 0.001, 2.674, True), ((0, 0, 0), 0.002, None, False), ((0.02, 0.001, 0.1), 0, None, False)],
+    [
+        ((0, 0.00135, 0.15866), 0.001, 2.674, True),
+        ((0, 0, 0), 0.002, None, False),
+        ((0.02, 0.001, 0.1), 0, None, False),
+    ],
 )
 def test_the_margin_is_where_failures_pass_one_in_a_hundred(failures, alarms, margin, met):
     """In the first case the failures are 3 and 1 deviations out, and 1% is 2.326."""
