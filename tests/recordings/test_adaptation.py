@@ -89,6 +89,13 @@ def test_a_window_that_cannot_be_widened_gets_a_warning(told, assumed, reason):
     assert reason in notes
 
 
+def test_a_prach_is_searched_for_a_frequency_error_though_that_looks_like_echoes():
+    prach = {"prach.root_index": 0, "prach.cyclic_shift": 119, "link.snr_db": 5}
+    assumed, _ = adapt(prach, {"channel.frequency_error_hz": 300})
+    assert assumed.window.doppler * 1250 == pytest.approx(330, abs=60)
+    assert adapt(prach, {})[1] == ""
+
+
 def test_frames_that_are_cut_late_get_a_warning():
     assert "--first-sample" in adapt(SLOW, {}, spoil=lambda y: np.roll(y, -5, axis=1))[1]
 

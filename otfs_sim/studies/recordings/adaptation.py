@@ -38,8 +38,12 @@ def adapted(point: Point, capture: Capture, assumed_keys: Collection[str]) -> tu
         found = survey(frames, spectra, frame, window)
         if not found.outside or not any(extent := _extent(found.outside, window)):
             break
-        wider = changed(point, wanted := covering(point.detectors[0].assumed, *extent))
-        reason = _fixed(point, assumed_keys) or _obstacle(wider)
+        # A frame may have a rule of its own for the window, as the PRACH has.
+        allowed = frame.searched(asked := Window.spanning(*extent))
+        wanted = covering(point.detectors[0].assumed, min(extent[0], allowed.delay), allowed.doppler)
+        wider = changed(point, wanted)
+        aliases = _aliases(wider) if allowed == asked else _window(wider) == window
+        reason = _fixed(point, assumed_keys) or _obstacle(wider, aliases)
         if reason or not wanted or attempt == MOST_WIDENINGS:
             notes.append(
                 f"Warning: users lie outside the window of {_described(point)}, with "
@@ -103,7 +107,9 @@ def _extent(paths: list[Pick], window: Window) -> tuple[float, float]:
         faster = (abs(path.doppler) for path in paths if int(path.doppler) not in window.dopplers)
         return max(path.delay for path in paths), max(faster, default=0)
     delay, doppler = _reach(paths)
-    return (delay > window.delay + 0.5) * (1.15 * delay + 0.5), (doppler > window.doppler + 0.2) * 1.1 * doppler
+    return (delay > window.delay + 0.5) * (1.15 * delay + 0.5), (
+        doppler > min(window.doppler + 0.2, 2 * window.doppler)
+    ) * 1.1 * doppler
 
 
 def _fixed(point: Point, assumed_keys: Collection[str]) -> str:
@@ -116,15 +122,19 @@ def _fixed(point: Point, assumed_keys: Collection[str]) -> str:
     return "the receiver is fitted to channel.samples" if detector.assumed.channel.samples else ""
 
 
-def _obstacle(wider: Point) -> str:
-    """What is wrong with the wider window, if anything."""
-    window, (detector,) = _window(wider), wider.detectors
-    # Two users' delays may differ by the window's length, and their Dopplers by its whole width.
+def _aliases(point: Point) -> bool:
+    """Two users' delays may differ by the window's length, and their Dopplers by its whole width."""
+    window = _window(point)
     reach = math.floor(2 * window.doppler + 0.5)
-    gaps = GridBasis(wider.link.frame, range(math.floor(window.delay + 0.5) + 1), range(-reach, reach + 1))
-    if worst_cross_ambiguity(Link(wider.link).spectra, gaps) > ALIAS:
+    gaps = GridBasis(point.link.frame, range(math.floor(window.delay + 0.5) + 1), range(-reach, reach + 1))
+    return worst_cross_ambiguity(Link(point.link).spectra, gaps) > ALIAS
+
+
+def _obstacle(wider: Point, aliases: bool) -> str:
+    """What is wrong with the wider window, if anything."""
+    if aliases:
         return "in a wider one the preambles would alias: one, shifted, would look like another"
-    if any(memory.shortage(wider.link, detector, wider.detection, memory.available_bytes())):
+    if any(memory.shortage(wider.link, wider.detectors[0], wider.detection, memory.available_bytes())):
         return "a wider one would not fit in memory"
     return ""
 

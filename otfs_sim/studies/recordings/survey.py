@@ -51,7 +51,7 @@ def survey(frames: list[Array], spectra: Array, frame: Frame, window: Window) ->
     inner, rings = _inner(window), _rings(frame, window)
     products = spectra.size * len(rings[-1].delays) * len(rings[-1].dopplers)
     count = math.ceil(MOST_PRODUCTS / (products * frames[0].shape[1])) if frames else 0
-    snrs, shares, strays, lost = [], [], [], 0
+    snrs, shares, strays, drifting, lost = [], [], [], [], 0
     for y in frames[:count]:
         pursuit = Pursuit(y, spectra, frame, rings[-1].delays[-1])
         inside = pursuit.take(inner, chance=1, rounds=30)
@@ -59,6 +59,8 @@ def survey(frames: list[Array], spectra: Array, frame: Frame, window: Window) ->
         users = _users(inside + outside)
         if users:
             snrs.append(np.mean(list(users.values())) / pursuit.noise * frame.samples / frame.sampling.duration)
+        if users and inside and not window.doppler and not window.on_grid:
+            drifting += _drift(y, spectra, frame, inside[0])
         for preamble, total in users.items():
             own = [p for p in outside if p.preamble == preamble and beyond(window, p.delay, p.doppler) > 0]
             shares.append(sum(path.energy for path in own) / total)
@@ -66,7 +68,20 @@ def survey(frames: list[Array], spectra: Array, frame: Frame, window: Window) ->
             lost += shares[-1] > 0.5 and any(beyond(window, path.delay, path.doppler) > 1 for path in own)
     # A few users far outside matter even among many that fit.
     misfit = bool(shares) and (np.mean(shares) > OUTSIDE or lost > 1)
-    return Survey(10 * math.log10(np.median(snrs)) if snrs else -math.inf, strays if misfit else [])
+    return Survey(10 * math.log10(np.median(snrs)) if snrs else -math.inf, strays if misfit else drifting)
+
+
+def _drift(y: Array, spectra: Array, frame: Frame, strongest: Pick) -> list[Pick]:
+    """The strongest path, if it clearly has a Doppler shift of under half a bin.
+
+    A search of the residual would miss that on a Zadoff-Chu sequence, which turns the shift into echoes at other delays.
+    """
+    delays, fits = strongest.delay + np.linspace(-0.5, 0.5, 17), []
+    for dopplers in (np.zeros(1), np.linspace(-0.5, 0.5, 33)):
+        pursuit = Pursuit(y, spectra[[strongest.preamble]], frame, delays[-1])
+        fits += pursuit.take(Lattice(delays, dopplers), CERTAIN, rounds=1)
+    least = max(0.01 * strongest.energy, -math.log(CERTAIN) * pursuit.noise / len(y))
+    return fits[1:] if len(fits) == 2 and fits[1].energy - fits[0].energy > least else []
 
 
 def beyond(window: Window, delay: Array | float, doppler: Array | float) -> Array:
@@ -101,12 +116,11 @@ def _rings(frame: Frame, window: Window) -> list[Lattice]:
 
     The last is several times the window. They start before delay zero, for a frame that is cut late.
     """
-    rings = []
-    for later, faster, step in (
-        (1, 1, 1 / 2),
-        (6, 3, 1 / 2),
-        (64 + min(3 * window.delay, 192), 8 + min(3 * window.doppler, 24), 2 / 3),
-    ):
+    inner = _inner(window)
+    edges = np.array([1.0] if window.on_grid else [0.5, 1, 1.5])
+    rings = [inner._replace(delays=np.r_[-edges, inner.delays, window.delay + edges])]
+    farthest = 64 + min(3 * window.delay, 192), 8 + min(3 * window.doppler, 24), 2 / 3
+    for later, faster, step in ((1, 1, 1 / 2), (6, 3, 1 / 2), farthest):
         step = 1 if window.on_grid else step
         latest = min(frame.cells - 1, window.delay + later)
         fastest = min(frame.cells / 2, window.doppler + faster) // step
