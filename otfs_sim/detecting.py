@@ -1,5 +1,6 @@
 """Run a detector on a user's recording."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -30,6 +31,7 @@ def detect(
     group_size: int | None = None,
     preambles: str | Path | Array | None = None,
     out: str | Path | None = None,
+    paths: str | Path | None = None,
     plot: str | Path | None = None,
     plot_frame: int = 0,
     detector: Any = None,
@@ -65,7 +67,7 @@ def detect(
         task = OtfsTask.of(recording, loaded, codebook)
         inputs = [*recording.files, *files_read_by(loaded), codebook if isinstance(codebook, Path) else path]
     else:
-        given = {"preambles": preambles is not None, "set": set, **vars(tuning)}
+        given = {"preambles": preambles is not None, "paths": paths, "set": set, **vars(tuning)}
         for option in filter(given.get, given):
             raise InputError(f"--{option.replace('_', '-')} goes with --scenario, not with --group-size")
         recording = Recording.open(path, variables, ("y", "A", "active"), tuning)
@@ -75,27 +77,32 @@ def detect(
     outline = task.outline
     active, truth_notes = recording.active(outline.span, outline.groups)
     marker = None if active is None else Marker(active, recording.sent(active, outline.bits) if outline.bits else None)
-    table = output_path(out, "--out", [".csv"], inputs) if out else None
+    asked = {"rows": ("--out", out), "paths": ("--paths", paths)}
+    tables = {table: output_path(name, option, [".csv"], inputs) for table, (option, name) in asked.items() if name}
+    if len({each.resolve() for each in tables.values()}) < len(tables):
+        raise InputError(f"--out and --paths both name {out}")
     image = output_path(plot, "--plot", [".png", ".pdf", ".svg"], inputs) if plot else None
     if not 0 <= plot_frame < outline.span:
         raise InputError(f"--plot-frame is {plot_frame}, but {path} has frames 0 to {outline.span - 1}")
 
     title = f"{outline.detector} on {counted(outline.frames, 'frame')} and {counted(outline.antennas, 'antenna')}"
-    with Store() as store, Runner(store, jobs, scheduler) as runner:
-        parts = _tracked(task.parts(runner), outline.frames, progress)
-        found = Detected.gather(title, saved(parts, table) if table else parts, marker, outline.notes + truth_notes)
+    with Store() as store, Runner(store, jobs, scheduler, progress) as runner:
+        parts = _tracked(task.parts(runner, bool(paths)), outline.frames, progress)
+        for table, target in tables.items():
+            parts = saved(parts, table, target)
+        found = Detected.gather(title, parts, marker, outline.notes + truth_notes)
         if image:
             title = f"{outline.detector}, frame {plot_frame} of {path.name}"
             _draw(task.picture(runner, plot_frame), title, None if active is None else active[plot_frame], image)
-    written = " and ".join(str(each) for each in (table, image) if each)
+    written = " and ".join(str(each) for each in (*tables.values(), image) if each)
     return replace(found, notes=(*found.notes, f"Wrote {written}" if written else "--out FILE.csv saves every row."))
 
 
-def _tracked(parts: Iterable[Part], frames: int, wanted: bool) -> Iterator[Part]:
-    console = Console(stderr=True)
+def _tracked(parts: Iterator[Part], frames: int, wanted: bool) -> Iterator[Part]:
+    console, first = Console(stderr=True), next(parts)  # until then the runner shows that it is preparing
     with Progress(console=console, transient=True, disable=not (wanted and console.is_terminal)) as bar:
         task = bar.add_task("Detecting", total=frames)
-        for part in parts:
+        for part in itertools.chain([first], parts):
             bar.advance(task, len(part.diverged))
             yield part
 

@@ -91,7 +91,10 @@ def test_preambles_may_be_sample_sequences(tmp_path, rng, waveform):
 def test_the_strongest_path_has_the_angle_that_was_exported(tmp_path, array, antennas):
     link = {"link.array": array, "link.antennas": antennas}
     otfs_sim.export(ONE_PATH, tmp_path / "a.npz", set=link, trials=5)
-    rows = otfs_sim.detect(tmp_path / "a.npz", scenario=ONE_PATH, set=link, jobs=1).rows
+    found = otfs_sim.detect(tmp_path / "a.npz", scenario=ONE_PATH, set=link, jobs=1, paths=tmp_path / "a.csv")
+    rows, listed = found.rows, np.genfromtxt(tmp_path / "a.csv", delimiter=",", names=True)
+    assert listed["angle_deg"] == pytest.approx(found.paths["angle_deg"], abs=1e-4)
+    assert set(rows["angle_deg"][rows["score"] > 5]) <= set(found.paths["angle_deg"])
     for frame, preamble, *_, azimuth, elevation in np.load(tmp_path / "a.npz")["paths"].real:
         (row,) = rows[(rows["frame"] == frame) & (rows["preamble"] == preamble)]
         assert np.sin(np.radians(row["angle_deg"])) == pytest.approx(np.sin(np.radians(azimuth)), abs=0.03)
@@ -159,3 +162,17 @@ def test_a_bad_raw_file_gets_one_message(tmp_path, contents, datatype, message):
     (tmp_path / "a.bin").write_bytes(contents)
     with pytest.raises(InputError, match=message):
         otfs_sim.detect(tmp_path / "a.bin", scenario=ONE_PATH, datatype=datatype)
+
+
+def test_a_radios_image_is_left_out_unless_such_faint_users_are_expected(tmp_path, rng):
+    """Logical roots 0 and 1 are u = 1 and 138, each the other's conjugate. With N_CS = 0 they are preambles 0 and 1."""
+    i = np.arange(139)
+    symbol = np.exp(-1j * np.pi * i * (i + 1) / 139 - 2j * np.pi * i * 69 / 139)
+    y = np.roll(symbol, 5) + 0.02 * np.roll(symbol, 9).conj() + 0.003 * noise(rng, 139)
+    np.save(tmp_path / "a.npy", y)
+    scenario = {"prach": {"format": "C0", "root_index": 0, "cyclic_shift": 0}, "detectors": QUICK}
+    found = otfs_sim.detect(tmp_path / "a.npy", scenario=scenario, jobs=1)
+    assert found.rows["preamble"].tolist() == [0]
+    assert "Left out" in " ".join(found.notes)
+    found = otfs_sim.detect(tmp_path / "a.npy", scenario=scenario, set={"users.power_spread_db": 40}, jobs=1)
+    assert {0, 1} <= set(found.rows["preamble"])

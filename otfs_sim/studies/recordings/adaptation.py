@@ -8,7 +8,6 @@ import numpy as np
 
 from otfs_sim.files.capture import Capture
 from otfs_sim.link import Link
-from otfs_sim.link.users import draw_senders
 from otfs_sim.link.window import Window
 from otfs_sim.reception import memory
 from otfs_sim.reception.bases import GridBasis
@@ -16,9 +15,9 @@ from otfs_sim.reception.codebook import worst_cross_ambiguity
 from otfs_sim.reception.settings import WINDOW_KEYS
 from otfs_sim.scenario.points import Point
 from otfs_sim.studies.recordings.design import changed, covering, set_options
+from otfs_sim.studies.recordings.images import powers_db
 from otfs_sim.studies.recordings.pursuit import Pick
 from otfs_sim.studies.recordings.survey import sample_frames, survey
-from receiver.arrays import Array
 
 FAR_DB = 7
 """A receiver prepared for an SNR this much too low has too coarse a basis. One prepared for too high a one has not."""
@@ -65,7 +64,7 @@ def adapted(point: Point, capture: Capture, assumed_keys: Collection[str]) -> tu
             "the window, so users may be missed. Cut the frames earlier, with --first-sample."
         )
     # With unequal powers only the strong users may have been seen.
-    snr_db, (usual_db, strong_db) = _snr_db(point), _powers_db(point)
+    snr_db, (usual_db, strong_db) = _snr_db(point), powers_db(point.detectors[0].assumed, 0.5, 0.99)
     if min(found.snr_db - strong_db, HIGHEST_SNR_DB) >= snr_db + FAR_DB and "link.snr_db" not in assumed_keys:
         higher_db = min(5 * math.ceil((found.snr_db - max(usual_db, 0)) / 5), HIGHEST_SNR_DB)
         point = changed(point, {"link.snr_db": float(higher_db), "link.snr_per": "user"})
@@ -87,13 +86,6 @@ def _snr_db(point: Point) -> float:
     return -10 * math.log10(noise) if noise else math.inf
 
 
-def _powers_db(point: Point) -> Array:
-    """Of a typical user and of a very strong one, against the power that the SNR refers to."""
-    link = point.detectors[0].assumed.replace({"users.active": 1000, "users.choice": "random"})
-    senders = draw_senders(np.random.default_rng(0), link.users, link.preambles.count, 1, link.channel.cell_radius_m)
-    return 10 * np.log10(np.quantile(senders.power, [0.5, 0.99]))
-
-
 def _reach(paths: list[Pick]) -> tuple[float, float]:
     """The delay and Doppler that hold most of their energy. The weakest may be mere echoes of the others."""
     places, weights = [(path.delay, abs(path.doppler)) for path in paths], [path.energy for path in paths]
@@ -107,6 +99,7 @@ def _extent(paths: list[Pick], window: Window) -> tuple[float, float]:
         faster = (abs(path.doppler) for path in paths if int(path.doppler) not in window.dopplers)
         return max(path.delay for path in paths), max(faster, default=0)
     delay, doppler = _reach(paths)
+    delay = max([delay, *(path.delay for path in paths if path.energy > 0.3)])
     return (delay > window.delay + 0.5) * (1.15 * delay + 0.5), (
         doppler > min(window.doppler + 0.2, 2 * window.doppler)
     ) * 1.1 * doppler

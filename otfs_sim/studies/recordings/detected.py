@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 from rich import box
@@ -13,12 +13,14 @@ from rich.table import Table
 from rich.text import Text
 
 from otfs_sim.files.outputs import drafts
+from otfs_sim.studies.recordings.images import FAINT_DB
 from otfs_sim.studies.recordings.scores import COUNTS, Marker
 from otfs_sim.studies.statistics import Interval
 from receiver.arrays import Array
 
 SHOWN_ROWS = 24
 DECIMALS = {"score": 1, "power_db": 1, "delay_us": 2, "angle_deg": 1, "elevation_deg": 1}
+NO_PATHS = np.empty(0, [("frame", int), ("preamble", int)])
 
 
 class Part(NamedTuple):
@@ -29,6 +31,9 @@ class Part(NamedTuple):
     """Structured, with `frame` counted from the start of the recording."""
     diverged: Array
     """(B,) booleans."""
+    paths: Array = NO_PATHS
+    images: int = 0
+    """How many detections were left out as a radio's images of stronger ones."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,8 @@ class Detected:
     title: str
     rows: Array = field(repr=False)
     """A structured array with the CSV's columns. It is kept on disk, so that a long capture needs no memory."""
+    paths: Array = field(repr=False)
+    """The same with a row for each path of each detection: on an array, from `paths`, or if they were asked for."""
     frames: int
     diverged: int
     """How many frames did. Nothing is detected in them."""
@@ -46,16 +53,19 @@ class Detected:
 
     @classmethod
     def gather(cls, title: str, parts: Iterable[Part], marker: Marker | None, notes: Iterable[str]) -> "Detected":
-        frames, diverged = 0, 0
-        with tempfile.TemporaryFile() as spool:
-            for first, rows, failed in parts:
+        frames, diverged, images = 0, 0, 0
+        with tempfile.TemporaryFile() as spool, tempfile.TemporaryFile() as path_spool:
+            for first, rows, failed, paths, left_out in parts:
                 spool.write(rows.tobytes())
+                path_spool.write(paths.tobytes())
                 if marker:
                     marker.add(first, len(failed), rows)
-                frames, diverged = frames + len(failed), diverged + int(failed.sum())
-            spool.flush()
-            every = np.memmap(spool, rows.dtype, "c").view(np.ndarray) if spool.tell() else rows
-        return cls(title, every, frames, diverged, marker.scores() if marker else {}, tuple(notes))
+                frames, diverged, images = frames + len(failed), diverged + int(failed.sum()), images + left_out
+            tables = _mapped(spool, rows), _mapped(path_spool, paths)
+        if images:
+            why = f"{FAINT_DB} dB or more below a preamble that it resembles, as a radio's image of that one would be"
+            notes = [*notes, f"Left out {counted(images, 'detection')}, each {why}."]
+        return cls(title, *tables, frames, diverged, marker.scores() if marker else {}, tuple(notes))
 
     def __rich_console__(self, *_: object) -> Iterator[Text | Table]:
         yield Text(f"{self.title}: {counted(len(self.rows), 'detection')}")
@@ -83,15 +93,19 @@ class Detected:
         yield from map(Text, self.notes)
 
 
-def saved(parts: Iterable[Part], path: Path) -> Iterator[Part]:
-    """Pass the parts on, writing their rows to a CSV file that appears after the last."""
+def _mapped(spool: IO[bytes], like: Array) -> Array:
+    spool.flush()
+    return np.memmap(spool, like.dtype, "c").view(np.ndarray) if spool.tell() else like
+
+
+def saved(parts: Iterable[Part], table: str, path: Path) -> Iterator[Part]:
+    """Pass the parts on, writing their `rows` or `paths` to a CSV file that appears after the last."""
     with drafts(path) as scratch, (scratch / path.name).open("w") as file:
         for index, part in enumerate(parts):
-            names = part.rows.dtype.names or ()
+            rows = getattr(part, table)
+            names = rows.dtype.names
             file.write("" if index else ",".join(names) + "\n")
-            file.writelines(
-                ",".join(row) + "\n" for row in zip(*(_cells(part.rows[name]) for name in names), strict=True)
-            )
+            file.writelines(",".join(row) + "\n" for row in zip(*(_cells(rows[name]) for name in names), strict=True))
             yield part
 
 

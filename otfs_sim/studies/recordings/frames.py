@@ -1,12 +1,16 @@
 """A prepared receiver at work on recorded frames. These functions run in the workers."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from otfs_sim.link.users import mean_power
 from otfs_sim.reception.preparation import Receiver
 from otfs_sim.reception.view import View
 from otfs_sim.scoring.picture import picture
 from otfs_sim.scoring.records import records
-from otfs_sim.studies.recordings.detected import Part
+from otfs_sim.studies.recordings.detected import NO_PATHS, Part
+from otfs_sim.studies.recordings.images import FAINT_DB, images, powers_db
 from receiver.arrays import Array, energy
 from receiver.decoding.decoded import Decoded
 from receiver.model import Detection
@@ -23,61 +27,63 @@ def rescaled(y: Array, power: float) -> tuple[Array, Array]:
     return (y / scale).astype(np.complex64, order="C"), scale.ravel()
 
 
-def _detect(receiver: Receiver, y: Array) -> tuple[Detection, Array]:
-    """Built-in detectors need no scale, but a plug-in may have learned one, so frames get the power it was shown."""
+def _detect(receiver: Receiver, y: Array) -> tuple[Detection, Array, int]:
+    """The detection, each frame's scale, and how many detections were left out as a radio's images."""
     link = receiver.view.assumed
-    power = max(link.settings.users.active, 1) / link.settings.frame.samples + link.noise_power
-    y, scale = rescaled(y, power)
-    return receiver.detect_samples(y), scale
+    # A plug-in may have learned a scale, so frames get the power that it was shown.
+    users = max(link.settings.users.active, 1) * mean_power(link.settings.users, link.settings.channel.cell_radius_m)
+    y, scale = rescaled(y, users / link.settings.frame.samples + link.noise_power)
+    found = receiver.detect_samples(y)
+    # Where the scenario expects unequal users, a faint one is no surprise.
+    gap_db = FAINT_DB + np.ptp(powers_db(link.settings, 0.01, 0.99))
+    copies = images(receiver.view, y, found.estimate, found.detected(receiver.detection.false_alarm), gap_db)
+    return replace(found, score=np.where(copies, 0, found.score)), scale, int(copies.sum())
 
 
-def detect_frames(receiver: Receiver, chunk: tuple[int, Array]) -> Part:
-    """`chunk` is the number of its first frame, and (B, L, p) samples."""
-    (first, y), size, rows, diverged = chunk, receiver.view.link.block_size, [], []
-    for start in range(0, len(y), size):
-        found, scale = _detect(receiver, y[start : start + size])
-        frame, preamble = np.nonzero(found.detected(receiver.detection.false_alarm))
-        estimates = found.estimate[frame, preamble]
-        delay_us, doppler_hz = receiver.view.strongest_path(estimates)
-        # A detector may find a preamble and still estimate nothing for it.
-        held = estimates.any(axis=(1, 2))
-        measured = {"delay_us": delay_us, "doppler_hz": doppler_hz} | _angles(
-            receiver.view, estimates, delay_us, doppler_hz
-        )
-        packets = {
-            name: getattr(found, name)[frame, preamble] for name in ("checked", "bits") if isinstance(found, Decoded)
-        }
-        rows.append(
-            records(
-                frame=first + start + frame,
-                preamble=preamble,
-                score=found.score[frame, preamble].astype(float),
-                power_db=decibels(energy(estimates) / y.shape[2]) + 20 * np.log10(scale[frame]),
-                **{name: np.where(held, values, np.nan).astype(float) for name, values in measured.items()},
-                **packets,
-            )
-        )
-        diverged.append(found.diverged)
-    return Part(first, np.concatenate(rows), np.concatenate(diverged))
+def detect_frames(receiver: Receiver, chunk: tuple[int, Array], resolve: bool) -> Part:
+    """`chunk` is the number of its first frame, and (B, L, p) samples. `resolve` asks for every user's paths."""
+    (first, y), size = chunk, receiver.view.link.block_size
+    parts = [_block(receiver, first + start, y[start : start + size], resolve) for start in range(0, len(y), size)]
+    _, rows, diverged, paths, left_out = zip(*parts, strict=True)
+    return Part(first, np.concatenate(rows), np.concatenate(diverged), np.concatenate(paths), sum(left_out))
 
 
-def _angles(view: View, estimates: Array, delay_us: Array, doppler_hz: Array) -> dict[str, Array]:
-    """On an array, the direction from which the most arrives at each (S, p) channel's delay and Doppler."""
-    frame, front, basis = view.link.settings.frame, view.link.settings.link, view.basis
-    if not (array := front.geometry) or front.antennas == 1:
-        return {}
-    gains = np.einsum(
-        "npij,ni,nj->np",
-        basis.unmix(estimates.mT),
-        basis.along_delay(delay_us / frame.delay_bin_us).conj(),
-        basis.along_doppler(doppler_hz / frame.doppler_bin_hz).conj(),
-    )
-    cosines, steps = np.zeros((len(gains), 2)), array.mesh(4).reshape(-1, 2)
-    for zoom in range(3):  # each mesh covers the step of the one before
-        tried = cosines[:, None] + steps / (2 * np.array([array.columns, array.rows])) ** zoom
-        cosines = tried[np.arange(len(gains)), np.abs(np.vecdot(array.towards(tried), gains[:, None])).argmax(axis=1)]
-    azimuth, elevation = array.angles(cosines)
-    return {"angle_deg": azimuth} | ({"elevation_deg": elevation} if array.rows > 1 else {})
+def _block(receiver: Receiver, first: int, y: Array, resolve: bool) -> Part:
+    found, scale, left_out = _detect(receiver, y)
+    frame, preamble = np.nonzero(found.detected(receiver.detection.false_alarm))
+    estimates, scale_db = found.estimate[frame, preamble], 20 * np.log10(scale[frame])
+    columns = {
+        "frame": first + frame,
+        "preamble": preamble,
+        "score": found.score[frame, preamble].astype(float),
+        "power_db": decibels(energy(estimates) / y.shape[2]) + scale_db,
+    }
+    paths, held = NO_PATHS, np.flatnonzero(estimates.any(axis=(1, 2)))
+    if resolve:
+        owner, power, places = _paths(receiver.view, estimates)
+        power_db = decibels(power) + scale_db[owner]
+        paths = records(frame=first + frame[owner], preamble=preamble[owner], **places, power_db=power_db)
+    if resolve and "angle_deg" in places:
+        held, leading = np.unique(owner, return_index=True)
+        strongest = {name: values[leading] for name, values in places.items()}
+    else:
+        strongest = dict(zip(("delay_us", "doppler_hz"), receiver.view.strongest_path(estimates[held]), strict=True))
+    # A detector may find a preamble and still estimate nothing for it.
+    for name, values in strongest.items():
+        columns[name] = np.full(len(frame), np.nan)
+        columns[name][held] = values
+    if isinstance(found, Decoded):
+        columns |= {"checked": found.checked[frame, preamble], "bits": found.bits[frame, preamble]}
+    return Part(first, records(**columns), found.diverged, paths, left_out)
+
+
+def _paths(view: View, estimates: Array) -> tuple[Array, Array, dict[str, Array]]:
+    """Each path's estimate, its power, and where it lies, with the angles that the antennas can tell."""
+    paths, array = view.paths(estimates), view.assumed.settings.link.geometry
+    names = {"delay_us": "delay_us", "doppler_hz": "doppler_hz"}
+    names |= {"angle_deg": "azimuth_deg"} if array and array.columns > 1 else {}
+    names |= {"elevation_deg": "elevation_deg"} if array and array.rows > 1 else {}
+    return paths["estimate"], paths["power"], {name: paths[field].astype(float) for name, field in names.items()}
 
 
 def decibels(power: Array) -> Array:
@@ -87,5 +93,5 @@ def decibels(power: Array) -> Array:
 
 def picture_frame(receiver: Receiver, y: Array) -> Array:
     """The picture of one (1, L, p) frame."""
-    found, scale = _detect(receiver, y)
+    found, scale, _ = _detect(receiver, y)
     return picture(receiver.view, found, receiver.detection.false_alarm, scale=scale[0])

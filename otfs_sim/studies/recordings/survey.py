@@ -56,6 +56,9 @@ def survey(frames: list[Array], spectra: Array, frame: Frame, window: Window) ->
         pursuit = Pursuit(y, spectra, frame, rings[-1].delays[-1])
         inside = pursuit.take(inner, chance=1, rounds=30)
         outside = [path for ring in rings for path in pursuit.take(ring, CERTAIN, rounds=3)]
+        # If the rounds ran out, what is no stronger than their last paths may be an alias of more inside.
+        least = 2 * min((path.energy for path in inside[-3:]), default=0)
+        outside = [path for path in outside if path.energy > least]
         users = _users(inside + outside)
         if users:
             snrs.append(np.mean(list(users.values())) / pursuit.noise * frame.samples / frame.sampling.duration)
@@ -67,21 +70,21 @@ def survey(frames: list[Array], spectra: Array, frame: Frame, window: Window) ->
             strays += [path._replace(energy=path.energy / total) for path in own if path.energy > OUTSIDE / 2 * total]
             lost += shares[-1] > 0.5 and any(beyond(window, path.delay, path.doppler) > 1 for path in own)
     # A few users far outside matter even among many that fit.
-    misfit = bool(shares) and (np.mean(shares) > OUTSIDE or lost > 1)
-    return Survey(10 * math.log10(np.median(snrs)) if snrs else -math.inf, strays if misfit else drifting)
+    misfit = bool(shares and (np.mean(shares) > OUTSIDE or lost > 1))
+    return Survey(10 * math.log10(np.median(snrs)) if snrs else -math.inf, strays * misfit + drifting)
 
 
 def _drift(y: Array, spectra: Array, frame: Frame, strongest: Pick) -> list[Pick]:
     """The strongest path, if it clearly has a Doppler shift of under half a bin.
 
-    A search of the residual would miss that on a Zadoff-Chu sequence, which turns the shift into echoes at other delays.
+    A search of the residual would miss that: a Zadoff-Chu sequence turns the shift into echoes at other delays.
     """
     delays, fits = strongest.delay + np.linspace(-0.5, 0.5, 17), []
     for dopplers in (np.zeros(1), np.linspace(-0.5, 0.5, 33)):
         pursuit = Pursuit(y, spectra[[strongest.preamble]], frame, delays[-1])
         fits += pursuit.take(Lattice(delays, dopplers), CERTAIN, rounds=1)
     least = max(0.01 * strongest.energy, -math.log(CERTAIN) * pursuit.noise / len(y))
-    return fits[1:] if len(fits) == 2 and fits[1].energy - fits[0].energy > least else []
+    return [fits[1]._replace(energy=1)] if len(fits) == 2 and fits[1].energy - fits[0].energy > least else []
 
 
 def beyond(window: Window, delay: Array | float, doppler: Array | float) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -65,11 +66,14 @@ class OtfsTask:
         bits = point.link.payload.bits if point.link.payload else 0
         return cls(Outline(label, capture.frames, capture.span, antennas, groups, target, notes, bits), capture, point)
 
-    def parts(self, runner: Runner) -> Iterator[Part]:
-        block = Link(self.point.link).block_size
+    def parts(self, runner: Runner, paths: bool) -> Iterator[Part]:
+        (detector,), block = self.point.detectors, Link(self.point.link).block_size
         # A short recording goes in small pieces, so that every worker gets some.
         size = block * min(1 + self.capture.frames // (100 * block), MOST_BLOCKS)
-        return runner.map(detect_frames, self.capture.blocks(size), receiver_step(self.point, *self.point.detectors))
+        work = partial(
+            detect_frames, resolve=paths or bool(self.point.link.link.geometry) or detector.basis == "window"
+        )
+        return runner.map(work, self.capture.blocks(size), receiver_step(self.point, detector))
 
     def picture(self, runner: Runner, frame: int) -> Array:
         step = receiver_step(self.point, *self.point.detectors)
@@ -103,7 +107,7 @@ class MatrixTask:
         label = problem.name
         return cls(Outline(label, len(frames), len(frames), frames.shape[2], groups, false_alarm, []), problem, frames)
 
-    def parts(self, runner: Runner) -> Iterator[Part]:
+    def parts(self, runner: Runner, paths: bool) -> Iterator[Part]:
         for frame, found in enumerate(map(self.problem.detect, self.y)):
             rows = records(
                 frame=np.full(len(found.detected), frame),
