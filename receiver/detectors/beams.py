@@ -88,7 +88,7 @@ class BeamLikelihood:
         for _ in range(PRUNINGS):  # as `weighed` does
             each, joint = gathered()
             left = y.size - np.sum(variances / (variances + joint.tau2.reshape(shape)))
-            bar = max(np.log(groups / (CHANCE * max(left, 1))), LEAST_GAIN)
+            bar = max(np.log(groups * len(self.spreads) / (CHANCE * max(left, 1))), LEAST_GAIN)
             removed = variances.any(axis=(1, 2))
             if not (doubtful := removed & (self._likeliest(joint)[1][:, 0] < bar)).any():
                 break

@@ -83,7 +83,8 @@ def _covariance_method(cell: Cell, options: LikelihoodOptions, arrays: Arrays) -
     covariance = ChannelCovariance.of(arrays)
     if "beams" not in arrays:
         return MaximumLikelihood(covariance, options)
-    penalty = GROUP_PENALTY * np.log(cell.size * cell.antennas) if options.penalty == "auto" else options.penalty
+    choices = cell.size * cell.antennas * len(arrays["spreads"])
+    penalty = GROUP_PENALTY * np.log(choices) if options.penalty == "auto" else options.penalty
     return BeamLikelihood(
         covariance, arrays["beams"], arrays["spreads"], options.iterations, options.tolerance, penalty
     )

@@ -62,7 +62,7 @@ class FewPaths:
         peaks = Peaks.of(MOST_PATHS, tables.shape[1:])
         count = explain(self._mesh, self._white, self._scatter, peaks, tables, 0.0, LEAVE).clear[0]
         rest = tables[0] - peaks.means[:count].sum(axis=0)
-        for _ in range(10):
+        for _ in range(5):
             polish(self._mesh, self._white, rest, peaks, count, 0.0)
         powers = energy(peaks.means[:count]) / (scale * estimate.shape[1])
         return np.column_stack([peaks.places[:count], powers])[np.argsort(-powers)]

@@ -11,6 +11,8 @@ from receiver.denoisers.paths.mesh import Directions, Mesh, Ruler
 c64, f32 = np.complex64, np.float32
 LONGEST_STEP = 0.3
 """Of a bin or a beam: further than this, a straight line is no guide to an atom."""
+MOST_ROUNDS, PROGRESS = 30, 0.03
+"""Close paths part slowly. Rounds go on while each takes a unit of noise and this share of the misfit."""
 
 
 class Peaks(NamedTuple):
@@ -150,11 +152,17 @@ def add(rest: Array, mean: Array, sign: float) -> None:
 
 @njit(cache=True)
 def polish(mesh: Mesh, directions: Directions, rest: Array, peaks: Peaks, count: int, cost: float) -> None:
-    """Refit each of the first `count` paths to what the others leave, the newest first."""
-    for k in range(count - 1, -1, -1):
-        add(rest, peaks.means[k], 1)
-        _refit(mesh.doppler, mesh.delay, directions, rest, peaks.places[k], peaks.atoms[k], peaks.means[k], cost)
-        add(rest, peaks.means[k], -1)
+    """Refit each of the first `count` paths to what the others leave, the newest first, for as long as that pays."""
+    flat, before = rest.reshape(-1), np.inf
+    for _ in range(MOST_ROUNDS):
+        for k in range(count - 1, -1, -1):
+            add(rest, peaks.means[k], 1)
+            _refit(mesh.doppler, mesh.delay, directions, rest, peaks.places[k], peaks.atoms[k], peaks.means[k], cost)
+            add(rest, peaks.means[k], -1)
+        left = _inner(flat, flat).real
+        if count < 2 or before - left < max(1.0, PROGRESS * (left - len(flat))):
+            break
+        before = left
 
 
 @njit(cache=True)
