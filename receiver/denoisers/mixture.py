@@ -7,6 +7,7 @@ weight is the share of idle groups.
 import numpy as np
 
 from receiver.arrays import Array, joined, split
+from receiver.denoisers.known import known_offsets
 from receiver.denoisers.ladder import design_rung, in_units, noise_units, rung_offsets
 from receiver.denoisers.tree import Tree, add_moments, search
 from receiver.model import Denoised
@@ -17,8 +18,12 @@ class Mixture:
     separable_score = True
     period = 1
 
-    def __init__(self, tree: Tree) -> None:
-        self._tree = tree
+    def __init__(self, tree: Tree, known: Array | None = None) -> None:
+        self._tree, self._known = tree, known
+
+    def knowing(self, gains: Array) -> "Mixture":
+        """Told the mean gain of each preamble's device."""
+        return Mixture(self._tree, gains)
 
     def __call__(self, r: Array, covariance: Array, iteration: int = 0) -> Denoised:
         frames, groups, size, antennas = r.shape
@@ -29,13 +34,17 @@ class Mixture:
         noisy = (r * (1 / units)).reshape(-1, size, antennas)
         white = _rows(noisy)
         visits, logs = search(self._tree.tempered(temper[0]), white)
-        offsets = rung_offsets(logs.reshape(frames, groups, -1)).reshape(logs.shape)
+        by_group = logs.reshape(frames, groups, -1)
+        offsets = (rung_offsets(by_group) if self._known is None else known_offsets(by_group, self._known)).reshape(
+            logs.shape
+        )
 
         # Moments of the noise r - x, not of x: the covariance is the same, and does not cancel at high SNR.
-        total = np.exp(np.maximum(logs[:, 0] + offsets[:, 0], -40)).astype(np.float32)
-        weights = total[:, None, None]  # a view, so it follows the sums
-        first, second = weights * white, weights * (noisy.mT @ noisy.conj())
-        add_moments(*self._tree[:2], *visits, white, offsets, total, first, second)
+        plain = np.exp(np.maximum(logs[:, :1] + offsets[:, :1], -40)).astype(np.float32).repeat(3, axis=1)  # if idle
+        first, second = np.zeros_like(white), np.zeros((len(white), antennas, antennas), np.complex64)
+        add_moments(*self._tree[:3], *visits, white, offsets, plain, first, second)
+        weights, once, twice = plain.T[..., None, None]
+        first, second = first + once * white, second + twice * (noisy.mT @ noisy.conj())
         mean = joined((first / weights).reshape(-1, 2, size)).reshape(-1, antennas, size).mT
         mean = mean.reshape(frames, -1, antennas)
 

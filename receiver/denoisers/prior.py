@@ -17,7 +17,7 @@ BRANCHES = 16
 DRAWS_PER_LEAF = 50  # at least, on average over siblings
 MAX_LEAVES = 2500  # roughly
 MAX_ENTRIES = 10_000_000  # of all the leaves' covariances together, roughly
-EM_STEPS = 30
+EM_STEPS, LEAF_STEPS = 30, 12  # a node that is split into leaves has few draws, and settles sooner
 EM_DRAWS = 400  # a child; the other draws are only labelled
 EM_DIRECTIONS = 14  # a node is split on its strongest directions alone
 EM_NOISE = 1 / 400  # over a draw's mean energy: finer detail than this is not worth a split
@@ -50,7 +50,12 @@ def fit_prior(draws: Array, rng: np.random.Generator) -> Prior:
         if branches < 2:
             return _Node(weight, covariance, ())
         strongest = np.linalg.eigh(covariance)[1][:, -EM_DIRECTIONS:]
-        labels = _cluster((x.reshape(-1, size) @ strongest).reshape(len(x), 2, -1), branches, rng)
+        labels = _cluster(
+            (x.reshape(-1, size) @ strongest).reshape(len(x), 2, -1),
+            branches,
+            EM_STEPS if len(x) > 2 * leaf * branches else LEAF_STEPS,
+            rng,
+        )
         children = []
         for label in np.unique(labels):
             own = x[labels == label]
@@ -71,7 +76,7 @@ def _scatter(x: Array) -> Array:
     return parts.T @ parts
 
 
-def _cluster(x: Array, branches: int, rng: np.random.Generator) -> Array:
+def _cluster(x: Array, branches: int, steps: int, rng: np.random.Generator) -> Array:
     """Run EM on x + noise, averaged over the noise, and draw each x's label from its posterior.
 
     Drawn labels keep the children a mixture for the parent's law; the likeliest label would not.
@@ -88,7 +93,7 @@ def _cluster(x: Array, branches: int, rng: np.random.Generator) -> Array:
     sample, noise = outer(x[: EM_DRAWS * branches]), EM_NOISE * (rows == columns)
     parent, covariances = sample.mean(axis=1), np.empty((branches, size, size))
     counts, scatters = np.ones(branches), PSEUDO_DRAWS * sample[:, :branches].T
-    for _ in range(EM_STEPS):
+    for _ in range(steps):
         triangles = (scatters + PSEUDO_DRAWS * parent) / (counts[:, None] + PSEUDO_DRAWS) + noise
         covariances[:, rows, columns] = covariances[:, columns, rows] = triangles
         precisions = (np.linalg.inv(covariances)[:, rows, columns] * (2 - (rows == columns))).astype(np.float32)

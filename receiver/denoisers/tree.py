@@ -1,14 +1,15 @@
 """Weigh groups against a tree of Gaussians, opening only the likely branches.
 
 In units of the noise, node k on rung j has covariance ``LADDER[j] * C_k / √p`` on each of p antennas. Groups are
-(n, 2p, S), each antenna's real and then imaginary part, and each Gaussian is diagonal in its own real basis.
+(n, 2p, S), each antenna's real and then imaginary part, and each Gaussian is diagonal in its own real basis. Only
+its R strongest directions are kept apart. The rest share one variance, so they need no projection.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from receiver.arrays import Array, times
+from receiver.arrays import FEW, Array, times
 from receiver.compiled import njit
 from receiver.denoisers.ladder import DESIGN_RUNG, LADDER, antenna_snr, decay
 from receiver.denoisers.prior import Prior
@@ -16,6 +17,7 @@ from receiver.denoisers.prior import Prior
 OPEN_ABOVE = 0.02  # a node with more posterior weight than this is opened
 KEPT = 0.02  # the share of its weight that an opened node keeps, for channels that fit no child
 NEGLIGIBLE = 1e-3  # lesser posterior weights are left out; five times this triples an overloaded frame's false alarms
+COARSER = 1.1  # sharing a variance may raise a lone user's error by this factor, which costs a crowded frame 0.05 dB
 ROWS = 128  # projected at once, so that they stay in the cache
 RUNGS = len(LADDER)
 f32 = np.float32
@@ -25,9 +27,11 @@ class Tree(NamedTuple):
     """N nodes, level by level, so that siblings are neighbours."""
 
     directions: Array
-    """(N, S, S): an eigenvector a row."""
+    """(N, R, S): an eigenvector a row."""
     losses: Array
-    """(N, J, S): 1 / (1 + snr λ), which is one minus the Wiener gain."""
+    """(N, R, J): 1 / (1 + snr λ), which is one minus the Wiener gain, less `rests`."""
+    rests: Array
+    """(N, J): the same for the other directions; zero if there are none."""
     constants: Array
     """(N, J): the log of the weight over the determinant."""
     families: Array
@@ -36,8 +40,8 @@ class Tree(NamedTuple):
     """(N, 1): their logs."""
 
     @classmethod
-    def of(cls, prior: Prior, size: int, antennas: int) -> "Tree":
-        """For the prior's first `size` coefficients."""
+    def of(cls, prior: Prior, size: int, antennas: int, snr: float = np.inf) -> "Tree":
+        """For the prior's first `size` coefficients, and as fine as users of this energy over the noise need."""
         skipped = int(len(prior.weights) > 1)  # a root with children needs no place
         weights, covariances, children = (part[skipped:] for part in prior)
         families = np.cumsum([0, max(prior.children[0], 1), *children])
@@ -45,11 +49,19 @@ class Tree(NamedTuple):
         for node in np.flatnonzero(children):
             scales[families[node + 1] : families[node + 2]] = scales[node] * (1 - KEPT)
         eigenvalues, bases = np.linalg.eigh(covariances[:, :size, :size])
-        snr = np.maximum(eigenvalues, 0)[:, None] * antenna_snr(antennas).astype(f32)[:, None]
-        logs = np.log(scales * weights).astype(f32)[:, None]
-        constants = logs - antennas * np.log1p(snr).sum(axis=2)
-        directions = np.ascontiguousarray(bases.mT, f32)
-        return cls(directions, (1 / (1 + snr)).astype(f32), constants.astype(f32), families, logs)
+        eigenvalues, directions = np.maximum(eigenvalues[:, ::-1], 0), bases.mT[:, ::-1]
+        rank = next((r for r in range(8, size, 8) if _suffices(eigenvalues, weights * (children == 0), r, snr)), size)
+        snrs = _shared(eigenvalues, rank)[:, None] * antenna_snr(antennas).astype(f32)[:, None]
+        logs, losses = np.log(scales * weights).astype(f32)[:, None], 1 / (1 + snrs)
+        rests = losses[..., -1] * (rank < size)
+        parts = (
+            directions[:, :rank],
+            (losses[..., :rank] - rests[..., None]).mT,
+            rests,
+            logs - antennas * np.log1p(snrs).sum(axis=2),
+        )
+        directions, losses, rests, constants = (np.ascontiguousarray(part, f32) for part in parts)
+        return cls(directions, losses, rests, constants, families, logs)
 
     def tempered(self, temper: float) -> "Tree":
         """With its determinants raised to this power."""
@@ -58,6 +70,19 @@ class Tree(NamedTuple):
             if temper == 1
             else self._replace(constants=self.weights + f32(temper) * (self.constants - self.weights))
         )
+
+
+def _shared(eigenvalues: Array, rank: int) -> Array:
+    shared = eigenvalues.copy()
+    shared[:, rank:] = eigenvalues[:, rank:].sum(axis=1, keepdims=True) / max(eigenvalues.shape[1] - rank, 1)
+    return shared
+
+
+def _suffices(eigenvalues: Array, weights: Array, rank: int, snr: float) -> bool:
+    coarse, fine = (
+        weights @ (each / (1 + each * min(snr, 1e12))).sum(axis=1) for each in (_shared(eigenvalues, rank), eigenvalues)
+    )
+    return bool(snr < np.inf and coarse <= COARSER * fine)
 
 
 class Visits(NamedTuple):
@@ -72,7 +97,7 @@ class Visits(NamedTuple):
 
 def search(tree: Tree, r: Array) -> tuple[Visits, Array]:
     """The visits, and each group's log likelihood (n, J) on each rung."""
-    visits = Visits(*_descend(*tree[:4], r))
+    visits = Visits(*_descend(*tree[:5], r))
     return visits, _log_sums(visits.groups, visits.logs, len(r))
 
 
@@ -89,24 +114,35 @@ def _project(r: Array, groups: Array, directions: Array) -> Array:
 
 
 @njit(cache=True, fastmath=True)
-def _log_densities(directions: Array, losses: Array, constants: Array, r: Array, groups: Array) -> Array:
-    """(siblings, groups, J)."""
-    (_, parts, size), siblings = r.shape, len(directions)
-    energies = np.zeros((siblings, len(groups), size), np.float32)
+def _log_densities(
+    directions: Array, losses: Array, rests: Array, constants: Array, r: Array, totals: Array, groups: Array
+) -> Array:
+    """(siblings, groups, J). `totals` are all groups' energies."""
+    (_, parts, size), (siblings, rank, _) = r.shape, directions.shape
+    energies = np.zeros((siblings, len(groups), rank), np.float32)
     step, family = max(ROWS // parts, 1), directions.reshape(-1, size)
     for first in range(0, len(groups), step):
-        projections = _project(r, groups[first : first + step], family).reshape(-1, siblings, size)
+        projections = _project(r, groups[first : first + step], family).reshape(-1, siblings, rank)
         for row in range(0, len(projections), 2):
             n = first + row // parts
             for k in range(siblings):
-                for s in range(size):
+                for s in range(rank):
                     energies[k, n, s] += projections[row, k, s] ** 2 + projections[row + 1, k, s] ** 2
     logs = np.empty((siblings, len(groups), RUNGS), np.float32)
+    rungs = losses.shape[2]  # a loop of known length would be unrolled, and not vectorised
     for k in range(siblings):
-        np.dot(energies[k], losses[k].T, logs[k])
-        for n in range(len(groups)):
-            for j in range(RUNGS):
-                logs[k, n, j] = constants[k, j] - logs[k, n, j]
+        if len(groups) > FEW:
+            np.dot(energies[k], losses[k], logs[k])
+        for n, g in enumerate(groups):
+            row = logs[k, n]
+            if len(groups) <= FEW:
+                row[:] = 0
+                for s in range(rank):
+                    power, loss = energies[k, n, s], losses[k, s]
+                    for j in range(rungs):
+                        row[j] += power * loss[j]
+            for j in range(rungs):
+                row[j] = constants[k, j] - row[j] - rests[k, j] * totals[g]
     return logs
 
 
@@ -143,13 +179,16 @@ def _open(groups: Array, shares: Array, logs: Array) -> tuple[Array, Array]:
 
 @njit(cache=True, fastmath=True)
 def _descend(
-    directions: Array, losses: Array, constants: Array, families: Array, r: Array
+    directions: Array, losses: Array, rests: Array, constants: Array, families: Array, r: Array
 ) -> tuple[Array, Array, Array]:
     queue = [(0, np.arange(len(r)), np.ones(len(r), np.float32))]  # a family, its groups, and their shares in it
     found, counts = [], np.zeros(len(directions) + 1, np.int64)
+    totals = (r * r).reshape(len(r), -1).sum(axis=1)
     for family, groups, shares in queue:  # which grows meanwhile
         low, high = families[family], families[family + 1]
-        logs = _log_densities(directions[low:high], losses[low:high], constants[low:high], r, groups)
+        logs = _log_densities(
+            directions[low:high], losses[low:high], rests[low:high], constants[low:high], r, totals, groups
+        )
         found.append(logs)
         counts[low + 1 : high + 1] = len(groups)
         if families[low + 1] == families[high + 1]:  # all leaves
@@ -190,13 +229,16 @@ def _log_sums(groups: Array, logs: Array, count: int) -> Array:
 
 @njit(cache=True, fastmath=True)
 def add_moments(
-    directions: Array, losses: Array, starts: Array, groups: Array, logs: Array,
-    r: Array, offsets: Array, total: Array, first: Array, second: Array,
+    directions: Array, losses: Array, rests: Array, starts: Array, groups: Array, logs: Array,
+    r: Array, offsets: Array, plain: Array, first: Array, second: Array,
 ) -> None:  # fmt: skip
-    """Add each visit's posterior weight exp(logs + offsets), and that times the noise's E[w] and E[w wᴴ]."""
-    antennas, size, rungs = second.shape[1], r.shape[2], logs.shape[1]
+    """Add each visit's posterior weight exp(logs + offsets), and that times the noise's E[w] and E[w wᴴ].
+
+    `plain` (n, 3) gathers the weight, and what is only a multiple of r and of r rᴴ.
+    """
+    antennas, (_, rank, size), rungs = second.shape[1], directions.shape, logs.shape[1]
     chosen, kept = np.empty(ROWS, np.int64), np.empty(rungs, np.int64)
-    means, squares = np.empty((ROWS, size), np.float32), np.empty((ROWS, size), np.float32)
+    means, squares = np.empty((ROWS, rank), np.float32), np.empty((ROWS, rank), np.float32)
     for k in range(len(directions)):
         count = 0
         for m in range(starts[k], starts[k + 1]):
@@ -205,21 +247,23 @@ def add_moments(
                 kept[found] = j
                 found += logs[m, j] + offsets[g, j] > np.log(NEGLIGIBLE)
             if found:
-                mass = lost = f32(0)
-                for s in range(size):
+                variance = f32(0)
+                for s in range(rank):
                     means[count, s] = squares[count, s] = 0
                 for index in range(found):
                     j = kept[index]
-                    weight = np.exp(f32(logs[m, j] + offsets[g, j]))
-                    mass += weight
-                    for s in range(size):
-                        loss = losses[k, j, s]
-                        lost += weight * loss
-                        means[count, s] += weight * loss
-                        squares[count, s] += weight * loss * loss
-                total[g] += mass
+                    weight, rest = np.exp(f32(logs[m, j] + offsets[g, j])), rests[k, j]
+                    plain[g, 0] += weight
+                    plain[g, 1] += weight * rest
+                    plain[g, 2] += weight * rest * rest
+                    variance += weight * size * (f32(1) - rest)
+                    for s in range(rank):
+                        loss = weight * losses[k, s, j]
+                        variance -= loss
+                        means[count, s] += loss
+                        squares[count, s] += loss * (losses[k, s, j] + rest + rest)
                 for a in range(antennas):
-                    second[g, a, a] += mass * size - lost
+                    second[g, a, a] += variance
                 chosen[count] = g
                 count += 1
             if count == ROWS or (count and m == starts[k + 1] - 1):
@@ -231,23 +275,30 @@ def add_moments(
 def _add_node(
     directions: Array, r: Array, groups: Array, means: Array, squares: Array, first: Array, second: Array
 ) -> None:
-    """`means` and `squares` are each group's losses, and their squares, summed over the weighted rungs."""
-    _, parts, size = r.shape
-    projections = _project(r, groups, directions)
+    """`means` and `squares` are each group's losses, and their squares, summed over the weighted rungs.
+
+    A node has too few groups for BLAS, whose calls would cost more than their work.
+    """
+    (_, parts, size), rank = r.shape, len(directions)
+    projections = np.empty((parts, rank), np.float32)
     for n, g in enumerate(groups):
-        for a in range(n * parts, (n + 1) * parts, 2):
-            for b in range(n * parts, (n + 1) * parts, 2):
-                real = imag = f32(0)
+        for a in range(0, parts, 2):
+            real_in, imag_in, real_out, imag_out = r[g, a], r[g, a + 1], first[g, a], first[g, a + 1]
+            for d in range(rank):
+                direction, u, v = directions[d], f32(0), f32(0)
                 for s in range(size):
-                    u, v, x, y = projections[a, s], projections[a + 1, s], projections[b, s], projections[b + 1, s]
-                    real += squares[n, s] * (u * x + v * y)
-                    imag += squares[n, s] * (v * x - u * y)
-                second[g, (a - n * parts) // 2, (b - n * parts) // 2] += complex(real, imag)
-        for row in range(n * parts, (n + 1) * parts):
-            for s in range(size):
-                projections[row, s] *= means[n, s]
-    rotated = times(projections, directions)
-    for n, g in enumerate(groups):
-        for a in range(parts):
-            for s in range(size):
-                first[g, a, s] += rotated[n * parts + a, s]
+                    u += direction[s] * real_in[s]
+                    v += direction[s] * imag_in[s]
+                projections[a, d], projections[a + 1, d] = u, v
+                u, v = u * means[n, d], v * means[n, d]
+                for s in range(size):
+                    real_out[s] += u * direction[s]
+                    imag_out[s] += v * direction[s]
+        for a in range(0, parts, 2):
+            for b in range(0, parts, 2):
+                real = imag = f32(0)
+                for d in range(rank):
+                    u, v, x, y = projections[a, d], projections[a + 1, d], projections[b, d], projections[b + 1, d]
+                    real += squares[n, d] * (u * x + v * y)
+                    imag += squares[n, d] * (v * x - u * y)
+                second[g, a // 2, b // 2] += complex(real, imag)

@@ -24,7 +24,8 @@ def _learn(channels: Callable[[np.random.Generator, int], Array]) -> Arrays:
 
 
 def _tree(cell: Cell, learned: Arrays) -> Arrays:
-    return prefixed("tree", Tree.of(Prior(**unprefixed("prior", learned)), cell.size, cell.antennas)._asdict())
+    snr = 1 / cell.noise_power if cell.noise_power else np.inf
+    return prefixed("tree", Tree.of(Prior(**unprefixed("prior", learned)), cell.size, cell.antennas, snr)._asdict())
 
 
 def _taps(prior: Bayes) -> Arrays:
