@@ -15,6 +15,8 @@ class Whitening(NamedTuple):
 
     matrix: Array
     """(B, p, p), for `mix_antennas`."""
+    left: Array
+    """(B, p): the eigenvalues of C."""
     trace: Array
     """(B,): tr C."""
     freedom: Array
@@ -32,7 +34,7 @@ class Whitening(NamedTuple):
         antennas, powers = noise.shape[-1], noise.diagonal(0, -2, -1).real
         levels = np.sqrt(np.maximum(powers, DEAD * powers.mean(axis=1, keepdims=True)) + 1e-30)[:, None]
         if antennas == 1:
-            return cls(1 / levels, *np.ones((3, len(noise)), np.float32))
+            return cls(1 / levels, np.ones_like(powers), *np.ones((3, len(noise)), np.float32))
         values, axes = np.linalg.eigh(noise / levels / levels.mT)
         values, spread = np.maximum(values, 0), (antennas / samples) ** 0.5
         centre = np.median(values[:, -int(min(antennas, samples)) :], axis=1, keepdims=True)
@@ -43,7 +45,7 @@ class Whitening(NamedTuple):
         trace, squares = left.sum(axis=1), energy(left)
         undone = 1 - (squares * (antennas / trace) ** 2 - antennas) / np.maximum(energy(values) - antennas, 1e-6)
         matrix = ((axes / roots) @ axes.conj().mT / levels).astype(np.complex64)
-        return cls(matrix, trace, trace**2 / squares, undone.clip(0, 1))
+        return cls(matrix, left, trace, trace**2 / squares, undone.clip(0, 1))
 
     def evened(self, r: Array) -> Array:
         """Whitened (B, G, S, p) rows, rescaled so that the energy of their noise is Gamma(p), as if it were white.

@@ -39,7 +39,7 @@ def draw_link(rng: np.random.Generator) -> tuple[Keys, str, Keys]:
 
     (delays, dopplers), count = pick((16, 4), (16, 8), (32, 4), (32, 8)), pick(32, 64, 128)
     keys: Keys = {"frame.delay_bins": delays, "frame.doppler_bins": dopplers, "preambles.count": count}
-    channel = pick("grid", "grid", "flat", "EVA", "Veh-A", "TDL-D", "AWGN")
+    channel = pick("grid", "grid", "flat", "EVA", "Veh-A", "TDL-D", "AWGN", "CDL-C")
     if channel in ("grid", "flat"):
         taps = (1, 1) if channel == "flat" else (pick(2, 4), pick(1, 3))
         keys |= {"channel.delay_taps": taps[0], "channel.doppler_taps": taps[1], "channel.paths": min(2, taps[0])}
@@ -54,12 +54,12 @@ def draw_link(rng: np.random.Generator) -> tuple[Keys, str, Keys]:
         keys["preambles.shifts_per_root"] = pick(1, 4, 8)
     keys["link.antennas"] = antennas = pick(1, 1, 1, 2, 2, 4, 8, 16, 48)
     if antennas > 1:
-        keys |= pick(
-            {}, {}, {"link.antenna_correlation": 0.7}, {} if "channel.paths" in keys else {"link.array": "line"}
-        )
+        keys |= pick({}, {}, {"link.antenna_correlation": 0.7}, {"link.array": "line"}, {"link.array": "planar"})
     users = [1, 3, count // 16, count // 8, count // 5]
     keys |= {"users.active": pick(*users), "link.snr_db": pick(-12, -6, 0, 10, 20), "detection.false_alarm": TARGET}
     keys |= pick({}, {}, {"users.power_spread_db": 20}, {"users.arrivals": "poisson", "users.choice": "random"})
+    if keys.get("channel.cell_radius_m"):
+        keys |= pick({}, {"users.path_loss_exponent": 3.76, "detection.known_gains": pick(True, False)})
     detector = pick(*(name for name, kind in KINDS.items() if not kind.told), "sgl", "bayes")
     return keys, detector, {"users.active": pick(0, *users), "link.snr_db": pick(-10, 5, 20, 30)}
 

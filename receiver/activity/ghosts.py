@@ -12,8 +12,8 @@ from scipy.fft import fft
 from scipy.ndimage import uniform_filter1d
 
 from receiver.activity.explanation import Explanation, explain
-from receiver.activity.law import IdleLaw, Statistic
-from receiver.activity.whitening import inverse_root, restored
+from receiver.activity.law import IdleLaw, Statistic, against_decoys
+from receiver.activity.whitening import coloured_decoys, inverse_root, restored
 from receiver.antennas import Whitening
 from receiver.arrays import Array, covariance, deviation, energy, mix_antennas
 from receiver.model import Columns, Detection, Operator
@@ -94,7 +94,10 @@ class GhostTest:
             if group in found.members if exact else fitted[group].any():  # its own fit has lowered the residual
                 u = restored(u, energy(u, 0) / across.trace[0] / freedom - len(u) / freedom)
             white[0, group] = across.evened(u[None, None])[0, 0]
-        score[candidates] = np.minimum(score[candidates], self._rarity(white, candidates))
+        rarity = self._rarity(white, candidates)
+        if len(rarity) and (decoys := coloured_decoys(across, white.shape[2])) is not None:
+            rarity = against_decoys(rarity[None], self.law(self.statistic.of_any(decoys, len(score))))[0]
+        score[candidates] = np.minimum(score[candidates], rarity)
 
     def _rarity(self, white: Array, groups: Array) -> Array:
         if not groups.any():

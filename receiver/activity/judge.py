@@ -49,20 +49,12 @@ class Judged:
         # Signatures describe random preambles. The exact test does their work for the others.
         white, decoys = whiten(solution, None if self.ghosts else operator.signatures(solution.z), statistic.jointly)
         score = self.law(statistic.score(white))
-        if decoys is not None:
-            score = against_decoys(score, self.law(_decoy_scores(statistic, decoys, white.shape[1])))
+        if decoys is not None and not self.ghosts:
+            score = against_decoys(score, self.law(statistic.of_any(decoys, white.shape[1])))
         score[solution.diverged | ~y.any(axis=(1, 2))] = 0
         if self.ghosts:
             return self.ghosts(operator, y, solution, white, score)
         return Detection(solution.x, score, solution.iterations, solution.diverged)
-
-
-def _decoy_scores(statistic: Statistic, decoys: Array, groups: int) -> Array:
-    frames, count, *shape = decoys.shape
-    if statistic.separable:
-        return statistic.score(decoys)
-    whole = decoys[:, np.arange(count + -count % groups) % count]  # it takes only whole frames
-    return statistic.score(whole.reshape(-1, groups, *shape)).reshape(frames, -1)[:, :count]
 
 
 @dataclass(frozen=True)
@@ -100,7 +92,7 @@ def survey(cell: Cell, narrow: bool = True) -> Arrays:
     which one user alone does not look like a tone or a pulse.
     """
     span = band = np.ones(cell.samples, bool)
-    domains, even, rng = np.full(2, cell.shared), True, np.random.default_rng(0)
+    rows, domains, even, rng = cell.samples, np.full(2, cell.shared), True, np.random.default_rng(0)
     if cell.operator:
         operator = cell.operator()
         if narrow and not cell.real:
@@ -111,16 +103,18 @@ def survey(cell: Cell, narrow: bool = True) -> Arrays:
             images = operator.forward(x)
             span, band = occupied(images)
             operator = InBand(operator, span, band)
-            even = fills_evenly(operator.narrowed(images)[0], x.reshape(-1, PROBES))
+            images = operator.narrowed(images)
+            rows = operator.heard(images).shape[1]
+            even = fills_evenly(images[0], x.reshape(-1, PROBES), rows)
         x = np.zeros((1, cell.groups, cell.size, PROBES), np.complex64)
         x[0, rng.integers(cell.groups, size=PROBES), 0, range(PROBES)] = 1
         domains = spread_domains(operator.forward(x).T)
-    found = {"span": span, "band": band, "even": np.array(even), "domains": domains}
+    found = {"span": span, "band": band, "rows": np.array(rows), "even": np.array(even), "domains": domains}
     return found | ({} if cell.random_like else fit_covariance(cell))
 
 
 def in_band(cell: Cell, surveyed: Arrays) -> Cell:
-    return replace(cell, samples=int(surveyed["band"].sum()))
+    return replace(cell, samples=int(surveyed["rows"]))
 
 
 def cleaned(detector: Detector, surveyed: Arrays) -> Detector:

@@ -23,6 +23,14 @@ class Statistic(NamedTuple):
     jointly: bool = True
     """False if it takes only the peak of a group's entries. Correlation between them then lowers idle scores."""
 
+    def of_any(self, white: Array, groups: int) -> Array:
+        """The scores of any number of groups, where a frame has `groups`."""
+        frames, count, *shape = white.shape
+        if self.separable:
+            return self.score(white)
+        whole = white[:, np.arange(count + -count % groups) % count]
+        return self.score(whole.reshape(-1, groups, *shape)).reshape(frames, -1)[:, :count]
+
 
 @dataclass(frozen=True)
 class IdleLaw:

@@ -58,7 +58,9 @@ def whiten(solution: Solution, signatures: Array | None, jointly: bool = True) -
         freedom, undone = across.freedom[:, None, None, None], across.undone[:, None, None, None]
         scale = freedom / across.trace[:, None, None, None]
         whole, own = excess(r, x), excess(r, x, undone + (1 - undone) / freedom)
-        return across.evened(restored(r, scale * (own + (whole.sum(axis=2, keepdims=True) - whole) / freedom))), None
+        return across.evened(
+            restored(r, scale * (own + (whole.sum(axis=2, keepdims=True) - whole) / freedom))
+        ), coloured_decoys(across, size)
 
     # What the receiver's basis misses is strong in some bands and instants, which correlates a group's entries.
     # Antennas are taken together as far as the L samples can support their joint covariance.
@@ -68,7 +70,8 @@ def whiten(solution: Solution, signatures: Array | None, jointly: bool = True) -
     parts = [r, x]
     if together < antennas and (jointly or antennas > 1):
         rows = signatures.reshape(frames, -1, size * antennas)
-        parts.append((_decoy_preambles(rows.shape[1]) @ rows).reshape(frames, DECOYS, size, antennas))
+        preambles = _draws(rows.shape[1]) / np.sqrt(energy(_draws(rows.shape[1])))[:, None]
+        parts.append((preambles @ rows).reshape(frames, DECOYS, size, antennas))
     if not together:  # each entry's level alone
         levels = np.sqrt(np.mean(signatures.real**2 + signatures.imag**2, axis=1) + rounding)[:, None]
         r, x, *decoys = (part * (1 / levels) for part in parts)
@@ -83,7 +86,15 @@ def whiten(solution: Solution, signatures: Array | None, jointly: bool = True) -
     return r, next(iter(parts[2:]), None)
 
 
-@lru_cache(maxsize=2)
-def _decoy_preambles(length: int) -> Array:
-    draws = complex_normal(np.random.default_rng(0xDEC0), DECOYS, length)
-    return draws / np.sqrt(energy(draws))[:, None]
+def coloured_decoys(across: Whitening, size: int) -> Array | None:
+    """Idle groups of uncorrelated entries. Evening mends each entry's energy, but not that of a sum of entries."""
+    antennas = across.left.shape[1]
+    if size == 1 or antennas < 3:
+        return None
+    draws = _draws(size * antennas).reshape(DECOYS, size, antennas)
+    return across.evened(draws * np.sqrt(across.left, dtype=np.float32)[:, None, None])
+
+
+@lru_cache(maxsize=4)
+def _draws(length: int) -> Array:
+    return complex_normal(np.random.default_rng(0xDEC0), DECOYS, length)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from pydantic import Field
 
 from receiver.arrays import Array, Arrays, prefixed, unprefixed
 from receiver.denoisers.bayes import Bayes
@@ -14,6 +15,10 @@ from receiver.detectors.iterative import Family, Iterative, iterative_kind
 from receiver.model import Cell
 
 DRAWS = 600_000
+
+
+class MixtureOptions(Iterative):
+    tolerance: float = Field(0.04, ge=0, lt=1, description=Iterative.model_fields["tolerance"].description)
 
 
 def _learn(channels: Callable[[np.random.Generator, int], Array]) -> Arrays:
@@ -39,7 +44,7 @@ BAYES = iterative_kind(
     posterior=True,
 )
 MIXTURE = iterative_kind(
-    Iterative,
+    MixtureOptions,
     lambda cell, options, arrays: Family(partial(Mixture, Tree(**unprefixed("tree", arrays)))),
     _tree,
     posterior=True,

@@ -81,7 +81,8 @@ class IterativeDetector:
 
 def _gaussian_input(options: Iterative, cell: Cell, surveyed: Arrays) -> bool:
     """Whether an idle group's input can be trusted to be noise. Coherent groups are tested exactly in any case."""
-    return options.follows_evolution and bool(surveyed["even"] or not cell.random_like)
+    allowed_for = cell.operator is not None and hasattr(cell.operator(), "heard")
+    return options.follows_evolution and bool(surveyed["even"] or allowed_for or not cell.random_like)
 
 
 def fit_iterative(family: Family, options: Iterative, cell: Cell, false_alarm: float) -> Arrays:
@@ -119,7 +120,7 @@ def build_iterative(
     return Prepared(
         judged(detector, cell, false_alarm, arrays, posterior),
         *given,
-        lambda cell: predict(*known, in_band(cell, arrays)),
+        (lambda cell: predict(*known, in_band(cell, arrays))) if arrays["even"] else None,
     )
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from receiver.arrays import Array, energy, mix_antennas
 from receiver.model import Denoiser, Operator
+from receiver.operators.band import heard
 from receiver.solvers.loop import State
 
 RISE, HELD_BACK = 1.25, 0.25
@@ -19,13 +20,14 @@ def amp(operator: Operator, denoiser: Denoiser, state: State, iteration: int, da
 
     If `damped`, x and z go only part of the way where the whole would be unstable. That keeps the fixed point.
     """
-    samples, groups, size = operator.shape
+    _, groups, size = operator.shape
     x, z, misfit, *history = state.memory or (state.x, state.y, state.y)
 
     r = x + operator.adjoint(z)
-    x_next, jacobian = denoiser(r, state.noise(z), iteration)
+    met = heard(operator, z)
+    x_next, jacobian = denoiser(r, state.noise(met), iteration)
     misfit_next = state.y - operator.forward(x_next)
-    z_next = misfit_next + mix_antennas(z, jacobian * (groups * size / samples))
+    z_next = misfit_next + mix_antennas(z, jacobian * (groups * size / met.shape[1]))
 
     point = x_next, z_next, misfit_next
     if damped:
