@@ -22,7 +22,7 @@ class Whitening(NamedTuple):
     freedom: Array
     """(B,): ν."""
     undone: Array
-    """(B,): the share of the antennas' correlation that is gone."""
+    """(B,): how much a change in the noise along one direction moves the matrix; 1 if no eigenvalue is chance's."""
 
     @classmethod
     def of(cls, noise: Array, samples: float) -> "Whitening":
@@ -43,9 +43,9 @@ class Whitening(NamedTuple):
             trusted = np.maximum(trusted, centre)
         left, roots = values / trusted + 1e-12, np.sqrt(trusted)[:, None]
         trace, squares = left.sum(axis=1), energy(left)
-        undone = 1 - (squares * (antennas / trace) ** 2 - antennas) / np.maximum(energy(values) - antennas, 1e-6)
+        undone = (np.sum(left * (trusted != centre), axis=1) / trace) ** 2
         matrix = ((axes / roots) @ axes.conj().mT / levels).astype(np.complex64)
-        return cls(matrix, left, trace, trace**2 / squares, undone.clip(0, 1))
+        return cls(matrix, left, trace, trace**2 / squares, undone)
 
     def evened(self, r: Array) -> Array:
         """Whitened (B, G, S, p) rows, rescaled so that the energy of their noise is Gamma(p), as if it were white.

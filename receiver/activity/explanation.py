@@ -20,6 +20,7 @@ FAINT = 0.02
 HIGHEST_SNR = 1e7
 """The noise is taken to be no further under a user, since complete columns are complete to about 70 dB."""
 SINGLE_PRECISION_SNR = 3e3
+SETTLED = 0.7  # in the log of a power, at one antenna; more antennas see smaller errors
 MOST_COLUMNS, ROUNDS = 1024, 12
 _STEPS = 1.4 ** np.arange(-4, 60)
 
@@ -100,10 +101,8 @@ def explain(operator: Operator, y: Array, complete: Callable[[int], Array]) -> t
         joined = _newcomers(operator, found, residual, complete, max(noise, min(before, 1e30) * bool(snrs)))
         updated = {group: power / noise for group, power in (powers | joined).items()}
         updated = {group: snr for group, snr in updated.items() if snr * found.freedom / samples > antennas**-0.5}
-        if noise > 0.8 * before and all(
-            0.5 < snrs.get(g, 1) / updated.get(g, 1) < 2 or max(snrs.get(g, 1), updated.get(g, 1)) < 20
-            for g in snrs | updated
-        ):
+        moves = [abs(np.log((1 + snrs.get(group, 0)) / (1 + updated.get(group, 0)))) for group in snrs | updated]
+        if noise > 0.8 * before and max(moves, default=0) < SETTLED / antennas:
             break
         snrs, before = updated, noise
     return found, gains

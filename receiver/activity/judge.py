@@ -22,7 +22,7 @@ from receiver.activity.whitening import whiten
 from receiver.arrays import Array, Arrays, complex_normal, prefixed, unprefixed
 from receiver.detectors.dictionary import ChannelCovariance, fit_covariance
 from receiver.model import Cell, Detection, Detector, Kind, Operator, Prepared, Watch
-from receiver.operators.band import InBand, fills_evenly, occupied
+from receiver.operators.band import InBand, fills_evenly, heard, occupied
 from receiver.settings import Options
 from receiver.solvers.loop import Solution
 
@@ -104,7 +104,7 @@ def survey(cell: Cell, narrow: bool = True) -> Arrays:
             span, band = occupied(images)
             operator = InBand(operator, span, band)
             images = operator.narrowed(images)
-            rows = operator.heard(images).shape[1]
+            rows = heard(operator, images).shape[1]
             even = fills_evenly(images[0], x.reshape(-1, PROBES), rows)
         x = np.zeros((1, cell.groups, cell.size, PROBES), np.complex64)
         x[0, rng.integers(cell.groups, size=PROBES), 0, range(PROBES)] = 1

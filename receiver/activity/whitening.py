@@ -67,6 +67,9 @@ def whiten(solution: Solution, signatures: Array | None, jointly: bool = True) -
     signatures = mix_antennas(signatures, across.matrix)
     rounding = energy(across.matrix)[:, None, None] * solution.floor[:, :1, :1] / antennas
     together = max(1, samples // (8 * size)) if jointly and 3 * size <= samples else 0
+    if max(together, 1) < antennas:  # the correlation that was undone had lost each bin's own fit too
+        kept = restored(np.ones(1, np.float32), across.undone[:, None, None, None] * excess(r, x))
+        r, x = r * kept, x * kept
     parts = [r, x]
     if together < antennas and (jointly or antennas > 1):
         rows = signatures.reshape(frames, -1, size * antennas)

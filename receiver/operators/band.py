@@ -19,8 +19,8 @@ def occupied(images: Array) -> tuple[Array, Array]:
     return span, _filled(fft(images[:, span], axis=1))
 
 
-def fills_evenly(images: Array, x: Array) -> bool:
-    """Whether (L, n) images of n random x spread over nearly all L directions, as AMP's Onsager term assumes.
+def fills_evenly(images: Array, x: Array, rows: int) -> bool:
+    """Whether (L, n) images of n random x spread over nearly `rows` directions, as AMP's Onsager term assumes.
 
     Two of them correlate by 1/(that number of directions), plus as much as their x do.
     """
@@ -29,7 +29,7 @@ def fills_evenly(images: Array, x: Array) -> bool:
         gram = np.abs(columns.conj().T @ columns)
         return float(np.mean(gram[np.triu_indices(len(gram), 1)] ** 2) / gram.diagonal().mean() ** 2)
 
-    return correlation(images) < 1.25 * (1 / len(images) + correlation(x))
+    return correlation(images) < 1.25 * (1 / rows + correlation(x))
 
 
 def _filled(values: Array) -> Array:
