@@ -63,10 +63,19 @@ class GridBasis:
         return phasor(np.outer(self.delays, self.dopplers) / -self.sampling.duration)
 
     def along_delay(self, delays: Array) -> Array:
-        return _along(self.sampling.delay_ramps, delays, self.u, self.band)
+        return _along(self.sampling.delay_ramps, delays, self._dual(self.u, self.band), self.band)
 
     def along_doppler(self, dopplers: Array) -> Array:
-        return _along(self.sampling.doppler_ramps, dopplers, self.v, self.envelope)
+        return _along(self.sampling.doppler_ramps, dopplers, self._dual(self.v, self.envelope), self.envelope)
+
+    @property
+    def overlapping(self) -> bool:
+        """Whether neighbouring bins resemble each other, as under a Gaussian pulse."""
+        return self.on_grid and bool(self.frame.pulse_power(np.array(0.0)) > 1)
+
+    def _dual(self, bins: Array, weights: Array) -> Array:
+        """What picks out each bin's gain."""
+        return bins @ np.linalg.inv(bins.conj().T @ (bins * weights[:, None])) if self.overlapping else bins
 
     def _bins(self, axis: Dimension, shifts: range) -> Array:
         ramps = axis.ramps(np.array(shifts)).T

@@ -87,6 +87,11 @@ class ProlateOperator(_Shifts):
 class OversampledOperator(ProlateOperator):
     """Its columns fill only M·N of the L dimensions, and with shaped pulses not evenly."""
 
+    @property
+    def heard_suffices(self) -> bool:
+        """Whether AMP needs to know no more. It does if a group's own columns overlap."""
+        return not (isinstance(self._basis, GridBasis) and self._basis.overlapping)
+
     def heard(self, z: Array) -> Array:
         """(B, L, p) -> (B, M·N, p): z through the receive pulse, which leaves what the columns meet of it."""
         return self._frame.match(z.mT).mT
