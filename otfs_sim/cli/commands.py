@@ -139,7 +139,7 @@ def plot(
     Args:
         folders: The folder of each run.
         x: The swept key or column along the axis. SNR or load by default, if either is swept.
-        y: Draw this column alone, such as p_miss or nmse_db.
+        y: Draw this column alone, such as p_miss or nmse_db, or this plot alone, such as roc.
         where: KEY=VALUE, repeatable: only these points or detectors, such as detector=sgl,bayes.
         label: OLD=NEW, repeatable: other words for a detector, a value, a key or a column.
         no_bands: Leave out the 95% intervals.
@@ -199,6 +199,7 @@ def detect(
     group_size: int | None = None,
     preambles: Path | None = None,
     out: Path | None = None,
+    paths: Path | None = None,
     plot: Path | None = None,
     plot_frame: int = 0,
     detector: str | None = None,
@@ -222,6 +223,7 @@ def detect(
         group_size: Instead of a scenario, for a file that holds A and y: the columns in each group.
         preambles: A file of preambles, in place of the recording's or the scenario's.
         out: A CSV file for the detections.
+        paths: A CSV file for every path of each detection.
         plot: An image file for the picture of one frame.
         plot_frame: Which frame to picture, from 0.
         detector: In place of the scenario's first: a label, a built-in type or FILE.py:NAME.
@@ -239,7 +241,7 @@ def detect(
     """
     _print(
         otfs_sim.detect(
-            file, scenario=scenario, group_size=group_size, preambles=preambles, out=out, plot=plot,
+            file, scenario=scenario, group_size=group_size, preambles=preambles, out=out, paths=paths, plot=plot,
             plot_frame=plot_frame, detector=detector, set=list(set), variables=list(variable),
             datatype=datatype, channels=channels, sample_rate=sample_rate, frequency_offset=frequency_offset,
             first_sample=first_sample, frame_spacing=frame_spacing, false_alarm=false_alarm, jobs=jobs,
@@ -260,9 +262,7 @@ def cache(*, clear: bool = False) -> None:
     if clear:
         cache.trim(0)
     sizes = cache.entries().values()
-    print(
-        f"{cache.folder()}: {len(sizes):,} entries, {sum(sizes) / 1e6:.1f} of at most {cache.MOST_BYTES / 1e6:.0f} MB"
-    )
+    print(f"{cache.folder()}: {len(sizes):,} files, {sum(sizes) / 1e6:.1f} of at most {cache.MOST_BYTES / 1e6:,.0f} MB")
 
 
 def dispatch(arguments: Sequence[str] | None) -> int:

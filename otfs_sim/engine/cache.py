@@ -12,7 +12,9 @@ from typing import Any
 import numpy as np
 import platformdirs
 
-MOST_BYTES = 500_000_000
+MOST_BYTES = 2_000_000_000
+APART_BYTES = 100_000
+"""An array this large has a file of its own, named by its contents, since a sweep's points mostly share it."""
 _OURS = "otfs-sim-" + "[0-9a-f]" * 32 + ".*"
 """The folder may hold others' files too."""
 
@@ -24,14 +26,27 @@ def folder() -> Path:
 
 def cached(key: str, compute: Callable[[], Mapping[str, Any]]) -> dict[str, Any]:
     """What `compute` gives, now or earlier. `key` is 32 hexadecimal digits that stand for all that decides it."""
-    path = folder() / f"otfs-sim-{key}.npz"
-    if not (contents := _read(path)):
-        if not (arrays := compute()):
-            return {}
-        np.savez(buffer := io.BytesIO(), **arrays)
-        _write(path, contents := buffer.getvalue())
-    # New arrays are read back too, so that their layout in memory, and with it every rounding, is the same.
-    return dict(np.load(io.BytesIO(contents), allow_pickle=False))
+    if (arrays := _fetch(key)) is not None:
+        return arrays
+    # In C order, as they will be read, since their layout in memory can change a rounding.
+    arrays = {name: np.array(array, order="C") for name, array in compute().items()}
+    entry = {}
+    for name, array in arrays.items():
+        if array.nbytes < APART_BYTES:
+            entry[name] = array
+        else:
+            entry[f"@{name}"] = np.array(part := digest({"": array}))
+            _write(part, {"array": array})
+    if entry:
+        _write(key, entry)
+    return arrays
+
+
+def digest(arrays: Mapping[str, Any]) -> str:
+    whole = hashlib.sha256(repr([(name, array.shape, array.dtype.str) for name, array in arrays.items()]).encode())
+    for array in arrays.values():
+        whole.update(array.tobytes())
+    return whole.hexdigest()[:32]
 
 
 def entries() -> dict[Path, int]:
@@ -53,28 +68,50 @@ def trim(most_bytes: int) -> None:
             path.unlink(missing_ok=True)
 
 
-def _seal(path: Path, contents: bytes) -> bytes:
-    return hashlib.sha256(path.name.encode() + contents).digest()
+def _fetch(key: str) -> dict[str, Any] | None:
+    if (entry := _read(key)) is None:
+        return None
+    arrays = {}
+    for name, array in entry.items():
+        if (part := _read(str(array)) if name.startswith("@") else {"array": array}) is None:
+            return None
+        arrays[name.removeprefix("@")] = part["array"]
+    return arrays
 
 
-def _read(path: Path) -> bytes | None:
+def _path(key: str) -> Path:
+    return folder() / f"otfs-sim-{key}.npz"
+
+
+def _seal(key: str, contents: bytes | memoryview) -> bytes:
+    """It follows the archive. ZIP's own checksums leave out the list of names."""
+    return hashlib.sha256(key.encode() + hashlib.sha256(contents).digest()).digest()
+
+
+def _read(key: str) -> dict[str, Any] | None:
     try:
-        sealed = path.read_bytes()
+        sealed = _path(key).read_bytes()
     except OSError:
         return None
+    if sealed[-32:] != _seal(key, memoryview(sealed)[:-32]):
+        return None
     with suppress(OSError):
-        os.utime(path)
-    return sealed[:-32] if sealed[-32:] == _seal(path, sealed[:-32]) else None
+        os.utime(_path(key))
+    return dict(np.load(io.BytesIO(sealed), allow_pickle=False))
 
 
-def _write(path: Path, contents: bytes) -> None:
+def _write(key: str, arrays: Mapping[str, Any]) -> None:
     """Under a name of its own first, so that no run reads half of it."""
-    draft = path.with_suffix(f".{uuid.uuid4().hex}")
+    if sum(array.nbytes for array in arrays.values()) > MOST_BYTES / 2 or _read(key):
+        return
+    np.savez(buffer := io.BytesIO(), **arrays)
+    buffer.write(_seal(key, buffer.getvalue()))
+    draft = _path(key).with_suffix(f".{uuid.uuid4().hex}")
     with suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.parent.mkdir(parents=True, exist_ok=True)
         try:
-            draft.write_bytes(contents + _seal(path, contents))
-            draft.replace(path)
+            draft.write_bytes(buffer.getbuffer())
+            draft.replace(_path(key))
         finally:
             draft.unlink(missing_ok=True)
         trim(MOST_BYTES)

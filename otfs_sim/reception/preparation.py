@@ -3,12 +3,11 @@
 The first two are cached, under keys made only of what the detector is told.
 """
 
-import hashlib
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from otfs_sim.engine.cache import cached
+from otfs_sim.engine.cache import cached, digest
 from otfs_sim.engine.code import versions
 from otfs_sim.engine.fingerprint import fingerprint
 from otfs_sim.link.frames import Frames, Link
@@ -74,9 +73,8 @@ def prepare_receiver(
         arrays = fit()
     else:
         # Another machine that shares the cache may have learned a basis with other signs.
-        prior = {name: hashlib.sha256(array.tobytes()).hexdigest() for name, array in learned.items()}
         told = replace(detector, rounds=None).identity, detection
-        arrays = cached(fingerprint("fit", versions(), told, prior), fit)
+        arrays = cached(fingerprint("fit", versions(), told, digest(learned)), fit)
     return Receiver(seen, build_detector(*given, arrays), detection, detector.rounds)
 
 

@@ -31,7 +31,7 @@ class PlotOptions(TypedDict, total=False):
     x: str | None
     """A swept key or a column. SNR or load by default, if either is swept."""
     y: str | None
-    """Draw this column alone."""
+    """Draw this column alone, or this plot, such as "roc"."""
     where: Pairs
     """Only these points or detectors: {"link.snr_db": [-10, -5]}, or ["link.snr_db=-10,-5"]."""
     label: Pairs

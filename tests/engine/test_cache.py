@@ -75,6 +75,16 @@ def test_it_is_bounded_and_drops_what_was_unused_longest(folder, monkeypatch):
     assert sorted(path.stem[-1] for path in folder.iterdir()) == ["a", "c", "d"]
 
 
+def test_a_large_array_is_kept_once_and_its_loss_is_noticed(folder):
+    large = np.arange(50_000.0)
+    for name in "ab":
+        cache.cached(name * 32, lambda: {"large": large, "small": 1})
+    assert large.nbytes < sum(cache.entries().values()) < 1.1 * large.nbytes
+    assert np.array_equal(cache.cached("a" * 32, pytest.fail)["large"], large)
+    max(cache.entries(), key=cache.entries().get).unlink()
+    assert cache.cached("a" * 32, lambda: {"again": 1}) == {"again": 1}
+
+
 def test_runs_that_fill_and_empty_it_at_once_each_get_their_own_arrays():
     def use(number):
         found = cache.cached(f"{number % 3:032}", lambda: {"x": np.full(20_000, number % 3)})
@@ -91,6 +101,6 @@ def test_the_command_shows_it_and_clears_only_its_own_files(folder, capsys):
     (folder / "mine.npz").touch()
     assert main(["cache"]) == main(["cache", "--clear"]) == 0
     assert [line.split(",")[0] for line in capsys.readouterr().out.splitlines()] == [
-        f"{folder}: {count} entries" for count in (2, 0)
+        f"{folder}: {count} files" for count in (2, 0)
     ]
     assert [path.name for path in folder.iterdir()] == ["mine.npz"]

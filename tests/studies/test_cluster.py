@@ -43,7 +43,10 @@ def test_a_cluster_that_loses_a_worker_agrees_with_one_process(tiny, tmp_path, u
     with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster:
         shared = otfs_sim.run(scenario, scheduler=cluster.scheduler_address)
     assert not (tmp_path / "fuses/fuse").exists()
-    assert untimed(shared) == untimed(alone)
+    assert shared.to_pandas("users")["score"].equals(alone.to_pandas("users")["score"])
+    # With the oldest libraries, a Dask worker's predictions differ in the ninth digit.
+    for stem, rows in untimed(alone).items():
+        assert untimed(shared)[stem] == [pytest.approx(row, rel=1e-6) for row in rows]
 
 
 @pytest.fixture(params=["refuses", "accepts"])

@@ -41,6 +41,7 @@ def chosen(
     keys = [key for key in ("run", *swept, "detector") if key in known]
     # A swept option also has a column of the value as used, under its short name.
     short = {key.rpartition(".")[2] for key in swept if "." in key}
+    stem, y = (y, None) if y in study.figures and y not in known else (None, y)
     x, y = x and named(x, swept if x in short else known, "--x"), y and named(y, known, "--y")
     if y and not all(is_numeric(rows, y) for rows in tables.values()):
         raise InputError(f"--y {y}: that column does not hold numbers")
@@ -55,8 +56,11 @@ def chosen(
         else:
             figures = module.figures(tables, swept, false_alarm, looks, x)
             figures |= {"frame": plots.frame_figure(*picture)} if picture else {}
-        if not figures and (x or y or where):
-            raise InputError(f"these rows have no value of {y or 'any score'}{f' against {x}' if x else ''} to draw")
+            figures = {name: figure for name, figure in figures.items() if stem in (None, name)}
+        if not figures and (x or y or stem or where):
+            raise InputError(
+                f"these rows have no value of {y or stem or 'any score'}{f' against {x}' if x else ''} to draw"
+            )
         return {stem: fonts.cover(figure) for stem, figure in figures.items()}
 
 
