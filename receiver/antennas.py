@@ -37,7 +37,8 @@ class Whitening(NamedTuple):
             return cls(1 / levels, np.ones_like(powers), *np.ones((3, len(noise)), np.float32))
         values, axes = np.linalg.eigh(noise / levels / levels.mT)
         values, spread = np.maximum(values, 0), (antennas / samples) ** 0.5
-        centre = np.median(values[:, -int(min(antennas, samples)) :], axis=1, keepdims=True)
+        ranked = values[:, -max(int(min(antennas, samples)), 1) :]
+        centre = (ranked[:, [(ranked.shape[1] - 1) // 2]] + ranked[:, [ranked.shape[1] // 2]]) / 2
         trusted = np.maximum(np.clip(centre, values / (1 + spread) ** 2, values / max(1 - spread, 0.1) ** 2), 1e-4)
         if spread > 0.9:  # the least eigenvalues are then zero by chance
             trusted = np.maximum(trusted, centre)

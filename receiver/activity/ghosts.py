@@ -87,9 +87,9 @@ class GhostTest:
             left = found.remainder(columns, group) if exact else columns
             gram = columns.conj().T @ left
             u = left.conj().T @ y if exact else left.conj().T @ z + gram @ fitted[group]
-            # Under the idle law u has the covariance `gram`, or another where the noise is not white.
-            spectra = fft(left * weights[0], axis=0, norm="ortho") * weights[1]
-            gram = gram - left.conj().T @ left + spectra.conj().T @ spectra
+            if (weights != 1).any():  # an idle u has the covariance `gram` only in white noise
+                spectra = fft(left * weights[0], axis=0, norm="ortho") * weights[1]
+                gram = gram - left.conj().T @ left + spectra.conj().T @ spectra
             u = (_within_group(gram, directions, self.statistic.jointly) @ u @ across.matrix[0].T).astype(np.complex64)
             if group in found.members if exact else fitted[group].any():  # its own fit has lowered the residual
                 u = restored(u, energy(u, 0) / across.trace[0] / freedom - len(u) / freedom)
