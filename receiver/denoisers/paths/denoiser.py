@@ -85,6 +85,7 @@ class FewPaths:
         spent = found.freedom.sum(axis=1) * chances
         kept = np.flatnonzero(spent)
         some = kept[kept % (1 + len(kept) // PROBED) == 0]
+        # Scaled so that the noise has unit variance midway along the step: the fits are sensitive to that.
         probe, level = _probe(r.shape)[some], np.float32(np.sqrt(1 + PROBE**2 / 2))
         nudged, again = self._explain((white[some] + PROBE * probe) / level, directions, -np.inf)
         change = nudged * (level * expit(again.evidence + odds[some]))[:, None, None] - mean[some]

@@ -23,6 +23,8 @@ f32 = np.float32
 MOST_PATHS = 16
 DECAY = 0.5
 """Each path is expected to hold this share of the energy that the earlier ones leave."""
+STRONGEST = 0.6
+"""The share of a user's energy that its strongest path is taken to hold."""
 EXISTS = 0.9
 """The prior chance of each path after the first."""
 CLEAR = 7.0
@@ -87,7 +89,7 @@ def _explain(
     axes = (len(mesh.doppler.fine) > 0) + (len(mesh.delay.fine) > 0) + (spans[0] > 0) + (spans[1] > 0)
     cost = pooled + axes / 2  # complex degrees of freedom of a path: its gains and its place
     belief, motion, prior = scatter.belief, scatter.motion, scatter.opening
-    evidence, expected, clear, last = 0.0, 0.0, 0, False
+    evidence, expected, clear, last = 0.0, 0.0, np.intp(0), False
     for k in range(len(peaks.means) + 1):
         t, shifts = correlate(*matched, rest), np.dot(motion, scatter.dopplers)
         top = square(t, pooled, powers)
@@ -97,7 +99,7 @@ def _explain(
             gather(*atoms, t, mean)
             add(rest, mean, -1)
             break
-        expected = DECAY * (expected if k else max(least, (top - cost) / DECAY * 0.8))
+        expected = DECAY * (expected if k else max(least, (top - cost) / STRONGEST))
         snr = max(expected, top - cost - CLEAR) / pooled  # a path may be far stronger than expected
         slope = snr / (1 + snr)
         softmax(powers, top, slope, shifts, weights, likelihood)

@@ -28,7 +28,10 @@ def gather(doppler: Array, delay: Array, steering: Array, gains: Array, mean: Ar
     if len(steering):
         np.dot(beams.reshape(len(steering), -1).T, steering, flat)
     else:
-        flat[:] = beams.reshape(mean.shape[2], -1).T
+        rows = beams.reshape(mean.shape[2], -1)
+        for n in range(len(flat)):
+            for a in range(len(rows)):
+                flat[n, a] = rows[a, n]
 
 
 @njit(cache=True, fastmath=True)

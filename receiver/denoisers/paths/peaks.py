@@ -64,7 +64,10 @@ def _slide(axis: Ruler, place: float, atom: Array, seen: Array) -> float:
     rows = (len(table) - 1) / (last - first)
     at = (place - first) * rows
     row = min(int(at), len(table) - 2)
-    at = min(max(at + _step(atom, table[row + 1] - table[row], seen, LONGEST_STEP * rows), 0), len(table) - 1)
+    slope = np.empty_like(atom)
+    for n in range(len(atom)):
+        slope[n] = table[row + 1, n] - table[row, n]
+    at = min(max(at + _step(atom, slope, seen, LONGEST_STEP * rows), 0), len(table) - 1)
     row = min(int(at), len(table) - 2)
     for n in range(len(atom)):
         atom[n] = table[row, n] + f32(at - row) * (table[row + 1, n] - table[row, n])
@@ -76,7 +79,8 @@ def _slide(axis: Ruler, place: float, atom: Array, seen: Array) -> float:
 def _turn(directions: Directions, cosines: Array, steering: Array, seen: Array) -> None:
     """The same for its direction, both in place."""
     if len(directions.coarse) == 0:
-        steering[:] = seen
+        for a in range(len(seen)):
+            steering[a] = seen[a]
         _normalise(steering)
         return
     positions, whitener = directions.positions, directions.whitener
