@@ -51,12 +51,15 @@ class Whitening(NamedTuple):
     def evened(self, r: Array) -> Array:
         """Whitened (B, G, S, p) rows, rescaled so that the energy of their noise is Gamma(p), as if it were white.
 
-        The cube root of a Gamma variable is nearly normal (Wilson and Hilferty).
+        It is first matched to a shifted Gamma variable by three cumulants. The cube root of that is nearly normal
+        (Wilson and Hilferty).
         """
         antennas = r.shape[-1]
         if antennas == 1:
             return r
-        powers, trace, freedom = energy(r, 3) + 1e-30, self.trace[:, None, None], self.freedom[:, None, None]
-        normal = (np.cbrt(powers / trace) - 1 + 1 / (9 * freedom)) * np.sqrt(freedom / antennas)
+        powers = energy(r, 3) + 1e-30
+        mean, variance, third = (np.sum(self.left**n, axis=1, dtype=float)[:, None, None] for n in (1, 2, 3))
+        shape = variance**3 / third**2
+        normal = (np.cbrt(1 + (powers - mean) * third / variance**2) - 1 + 1 / (9 * shape)) * np.sqrt(shape / antennas)
         evened = antennas * np.maximum(1 - 1 / (9 * antennas) + normal, 0) ** 3
-        return r * np.sqrt(evened / powers, dtype=np.float32)[..., None]
+        return r * np.sqrt(evened / powers).astype(np.float32)[..., None]

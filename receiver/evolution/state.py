@@ -1,6 +1,7 @@
 """State evolution (Corollary 12), for any denoiser and any number of antennas.
 
 AMP's denoiser sees x + noise of covariance C, and the next C is σ²I + (1/L)·Σ_rows E[e eᴴ], e being its error.
+With several antennas a frame's noise has the sample covariance of L draws from C, so that is what the denoiser gets.
 The expectation is taken over fixed draws, so it is a smooth function of the denoiser's parameters.
 """
 
@@ -10,7 +11,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from receiver.arrays import Array, covariance, mix_antennas
+from receiver.arrays import Array, complex_normal, covariance, deviation, mix_antennas
 from receiver.model import Cell, Denoiser
 from receiver.solvers.loop import PRECISION
 
@@ -82,6 +83,7 @@ class Draws:
         return r
 
     def denoise(self, denoiser: Denoiser, covariance: Array, iteration: int) -> Array:
+        covariance = sampled(covariance, self.cell.samples)
         covariances = np.repeat(covariance[None].astype(np.complex64), len(self.x), axis=0)
         r = self.observe(covariance)
         return scattered(lambda r: denoiser(r, covariances, iteration).estimate, r, denoiser.separable)
@@ -102,6 +104,20 @@ def scattered(function: Callable[[Array], Array], r: Array, separable: bool, see
         return function(r)
     frames, order = np.arange(len(r))[:, None], np.random.default_rng(seed).random(r.shape[:2]).argsort()
     return function(r[frames, order])[frames, order.argsort()]
+
+
+def sampled(covariance: Array, samples: int) -> Array:
+    """A typical sample covariance of this many draws, at the same power."""
+    if covariance.size == 1:
+        return covariance
+    root = _root(covariance)
+    return root @ _chance(len(root), samples) @ root.conj().T
+
+
+@lru_cache(maxsize=4)
+def _chance(antennas: int, samples: int) -> Array:
+    drawn = covariance(complex_normal(np.random.default_rng(0), 1, samples, antennas))
+    return drawn[0] / (deviation(drawn) * deviation(drawn).T)
 
 
 def _root(covariance: Array) -> Array:
