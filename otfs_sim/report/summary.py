@@ -8,7 +8,8 @@ from otfs_sim.report.rows import distinct, grouped, shown
 from otfs_sim.studies.rows import Row, Tables
 
 TITLES = {"p_packet_loss": "Lost packets", "p_miss": "Misses", "nmse_db": "NMSE"}
-NOTABLE_MISSES = 0.01
+RATES, NOTABLE = ("p_miss", "p_packet_loss"), 0.01
+"""A basis is blamed only where one of these rates is shown to be higher than that."""
 
 
 def remarks(tables: Tables, swept: Sequence[str], false_alarm: float | None) -> list[str]:
@@ -110,14 +111,15 @@ def _warnings(label: str, rows: list[Row], swept: Sequence[str], false_alarm: fl
             "Those frames count with every user missed and no channel estimated."
         )
     if any(leaky := [_held_back_by_the_grid(row) for row in rows]):
+        errors = "lost packets" if distinct(rows, "p_packet_loss") else "misses"
         yield (
-            f"The basis of {label} causes misses{_where(leaky, rows, swept)}: the paths lie between the bins of its "
+            f"The basis of {label} causes {errors}{_where(leaky, rows, swept)}: the paths lie between the bins of its "
             'integer grid, and what that leaves out outweighs the noise. basis = "prolate" holds such paths.'
         )
 
 
 def _held_back_by_the_grid(row: Row) -> bool:
-    return (row.get("leakage_share") or 0) > 0.5 and (row.get("p_miss_low") or 0) > NOTABLE_MISSES
+    return (row.get("leakage_share") or 0) > 0.5 and max(row.get(f"{rate}_low") or 0 for rate in RATES) > NOTABLE
 
 
 def _where(holds: Sequence[Any], points: list[Row], swept: Sequence[str], verdict: str = "") -> str:

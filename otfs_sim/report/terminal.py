@@ -37,7 +37,9 @@ def table(rows: Sequence[Row], swept: Sequence[str], columns: Sequence[Column]) 
     kept = points if small else thinned(points, max(2, ABRIDGED_ROWS * len(points) // len(rows)))
     visible = once([row for point in kept for row in point], keys)
 
-    names = [Column(name, _text(key)) for key, name in short_names([*keys, "detector"]).items()]
+    names = [
+        Column("\n".join(name.rsplit(".", 1)), _text(key)) for key, name in short_names([*keys, "detector"]).items()
+    ]
     scores = [column for column in columns if any(map(column.cell, visible))]
     while _width(names + scores, visible) > WIDTH and any(column.need for column in scores):
         scores.remove(max(scores, key=lambda column: column.need))
