@@ -10,7 +10,8 @@ import numpy as np
 
 from receiver.activity.judge import judged_kind
 from receiver.activity.law import Statistic
-from receiver.arrays import Array, Arrays, energy
+from receiver.antennas import Whitening
+from receiver.arrays import Array, Arrays, covariance, energy, mix_antennas
 from receiver.model import Cell, Operator, Watch
 from receiver.settings import Options
 from receiver.solvers.loop import Solution, least_noise
@@ -39,11 +40,11 @@ class MatchedBank:
         return Statistic(self._score)
 
     def solve(self, operator: Operator, y: Array, watch: Watch | None = None) -> Solution:
-        frames, samples, antennas = y.shape
+        frames, samples, _ = y.shape
         y = np.asarray(y, np.complex64)
         r, floor = operator.adjoint(y), least_noise(y)
-        power = energy(y) / (samples * antennas) + floor[:, 0, 0]
-        logs = self._logs(r / np.sqrt(power)[:, None, None, None])
+        across = Whitening.of(covariance(y) + floor, samples)
+        logs = self._logs(across.evened(mix_antennas(r, across.matrix)))
         evidence = logs.max(axis=-1)
         # The estimate is that of the likeliest cluster, where it is likelier than not that one of G groups is there.
         estimate, present = np.zeros_like(r), evidence > np.log(r.shape[1])
