@@ -5,9 +5,9 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import expit, logit, logsumexp
 
-from receiver.arrays import Array, complex_normal, deviation, energy, mix_antennas
+from receiver.arrays import Array, complex_normal, energy, mix_antennas
 from receiver.denoisers.known import known_offsets
-from receiver.denoisers.ladder import LADDER
+from receiver.denoisers.ladder import LADDER, noise_units
 from receiver.denoisers.paths.effects import MOST_PATHS, Explained, explain
 from receiver.denoisers.paths.mesh import Directions, Mesh
 from receiver.denoisers.paths.peaks import Peaks, polish
@@ -32,11 +32,10 @@ class FewPaths:
     separable_score = True
     period = 1
 
-    def __init__(self, mesh: Mesh, array: AntennaArray | None, antennas: int, gains: Array | None = None) -> None:
-        self._mesh, self._array, self._gains = mesh, array, gains
+    def __init__(self, mesh: Mesh, array: AntennaArray | None, antennas: int, known: Array | None = None) -> None:
+        self._mesh, self._array, self._known = mesh, array, known
         self._white = Directions.of(array, np.eye(antennas))
         self._scatter = Scatter.of(mesh, self._white)
-        self._least = LEAST * (1 + np.sqrt(1 if array else antennas))
 
     def knowing(self, gains: Array) -> "FewPaths":
         """Told the mean gain of each preamble's device."""
@@ -70,29 +69,29 @@ class FewPaths:
     def _denoise(self, r: Array, covariance: Array) -> Denoised:
         """One frame."""
         groups, size, antennas = r.shape
-        if not np.isfinite(energy(r, 0) + energy(covariance, 0)):  # it has diverged, and the solver will say so
+        if not np.isfinite(energy(r, 0) + covariance.sum()):  # it has diverged, and the solver will say so
             return Denoised(r, covariance)
-        whiten, colour = self._whitening(covariance)
-        white, directions = _mixed(r, whiten), Directions.of(self._array, whiten)
+        whiten, colour, temper = self._whitening(r, covariance)
+        white, directions = _mixed(r, whiten), Directions.of(self._array, whiten, temper)
         mean, found = self._explain(white, directions)
         odds = np.full(groups, _prior_odds(found.evidence))
-        if self._gains is not None:
-            odds = _known_odds(found.evidence, energy(mean), self._least, self._gains)
+        if self._known is not None:
+            odds = _known_odds(found.evidence, energy(mean), _least(directions), self._known)
         chances = expit(found.evidence + odds).astype(np.float32)
         mean *= chances[:, None, None]
 
-        # The fits' own counts of their freedom give the Jacobian's shape, but overstate it. A probe gives its size.
+        # The fits' own counts of their freedom give the Jacobian's shape, but not its size, which a probe measures.
         spent = found.freedom.sum(axis=1) * chances
         kept = np.flatnonzero(spent)
-        some = kept[kept % (1 + len(kept) // PROBED) == 0]
-        # Scaled so that the noise has unit variance midway along the step: the fits are sensitive to that.
-        probe, level = _probe(r.shape)[some], np.float32(np.sqrt(1 + PROBE**2 / 2))
-        nudged, again = self._explain((white[some] + PROBE * probe) / level, directions, -np.inf)
+        some = kept[kept % (1 + len(kept) // PROBED) == 0]  # the same groups from one iteration to the next
+        # Scaled so that the noise has its own variance midway along the step: the fits are sensitive to that.
+        probe, level = _probe(r.shape)[some] * np.float32(PROBE * temper**0.5), np.float32(np.sqrt(1 + PROBE**2 / 2))
+        nudged, again = self._explain((white[some] + probe) / level, directions, -np.inf)
         change = nudged * (level * expit(again.evidence + odds[some]))[:, None, None] - mean[some]
-        freedom = np.vdot(probe, change).real / PROBE * spent.sum() / max(spent[some].sum(), 1e-9)
+        freedom = np.vdot(probe, change).real / (PROBE**2 * temper) * spent.sum() / max(spent[some].sum(), 1e-9)
         shape = np.eye(antennas)
-        if self._array and spent.any():
-            shape = (directions.coarse.T * (chances @ found.freedom)) @ directions.coarse.conj()
+        if self._array and len(kept):
+            shape = (directions.coarse.T * (chances.astype(float) @ found.freedom)) @ directions.coarse.conj()
         jacobian = colour @ shape @ whiten * (max(freedom, 0) / np.trace(shape).real / (groups * size))
         return Denoised(_mixed(mean, colour), jacobian.astype(np.complex64))
 
@@ -101,24 +100,28 @@ class FewPaths:
         mesh = self._mesh
         tables = mesh.tables(white)
         peaks = Peaks.of(MOST_PATHS, tables.shape[1:])
-        found = explain(mesh, directions, self._scatter, peaks, tables, self._least, leave)
+        found = explain(mesh, directions, self._scatter, peaks, tables, _least(directions), leave)
         kept, mean = found.freedom.any(axis=1), np.zeros_like(white)
         mean[kept] = mesh.coefficients(found.estimates[kept])
         # What paths cannot explain of a very strong user is taken for white, once it is well above the noise.
-        rest, entries = white[kept] - mean[kept], white.shape[1] * white.shape[2]
-        share = np.maximum(1 - (entries + 2 * entries**0.5) / (energy(rest) + 1e-30), 0)
+        rest = white[kept] - mean[kept]
+        entries = white.shape[1] * (white.shape[2] if self._array else directions.gains)
+        share = np.maximum(1 - (entries + 2 * entries**0.5) / (energy(rest) + 1e-20), 0)
         mean[kept] += share[:, None, None] * rest
         return mean, found
 
-    def _whitening(self, covariance: Array) -> tuple[Array, Array]:
-        """The matrix that makes the noise white across antennas, and its inverse."""
-        levels = deviation(covariance).astype(float) + 1e-15
-        # Separate antennas may differ in gain. An array's must not, for its steering vectors to mean anything.
-        levels = np.maximum(levels, levels.max() * (1 if self._array else 1e-3))
-        variances, axes = np.linalg.eigh(covariance / np.outer(levels, levels))
-        roots = np.sqrt(np.maximum(variances, QUIETEST * variances.mean()) + 1e-12)
-        whiten, colour = (axes / roots).conj().T / levels, levels[:, None] * axes * roots
-        return whiten.astype(np.complex64), colour.astype(np.complex64)
+    def _whitening(self, r: Array, covariance: Array) -> tuple[Array, Array, float]:
+        """The matrix that takes r to units of the noise, its inverse, and the temper of `noise_units`."""
+        if self._array is None:
+            units, (temper,) = noise_units(r[None], covariance[None])
+            return np.diag(1 / units.ravel()), np.diag(units.ravel()), float(temper)
+        variances, axes = np.linalg.eigh(covariance.astype(complex))
+        roots = np.sqrt(np.maximum(variances, QUIETEST * variances.mean()) + 1e-30)
+        return (axes / roots).conj().T.astype(np.complex64), (axes * roots).astype(np.complex64), 1.0
+
+
+def _least(directions: Directions) -> float:
+    return float(LEAST * (1 + directions.gains**0.5))
 
 
 @lru_cache(maxsize=2)

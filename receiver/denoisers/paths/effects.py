@@ -84,27 +84,27 @@ def _explain(
 ) -> tuple[float, int]:
     """Take one group's paths out of `rest`. Gives its evidence, and how many are clear."""
     powers, weights, likelihood, mean = room
-    atoms, pooled = (mesh.doppler.coarse, mesh.delay.coarse, directions.coarse), rest.shape[2]
-    pooled, spans = 1 if len(directions.coarse) else pooled, directions.positions[-1]
+    atoms, gains = (mesh.doppler.coarse, mesh.delay.coarse, directions.coarse), directions.gains
+    pooled, spans = 1 if len(directions.coarse) else rest.shape[2], directions.positions[-1]
     axes = (len(mesh.doppler.fine) > 0) + (len(mesh.delay.fine) > 0) + (spans[0] > 0) + (spans[1] > 0)
-    cost = pooled + axes / 2  # complex degrees of freedom of a path: its gains and its place
+    cost = gains + axes / 2  # complex degrees of freedom of a path: its gains and its place
     belief, motion, prior = scatter.belief, scatter.motion, scatter.opening
     evidence, expected, clear, last = 0.0, 0.0, np.intp(0), False
     for k in range(len(peaks.means) + 1):
         t, shifts = correlate(*matched, rest), np.dot(motion, scatter.dopplers)
         top = square(t, pooled, powers)
         if last or k == len(peaks.means):
-            level = _haze(powers, weights, shifts, prior, pooled, DENSITY**axes, freedom.sum())
+            level = _haze(powers, weights, shifts, prior, gains, DENSITY**axes, freedom.sum())
             weigh(t, weights, shifts, prior, level)
             gather(*atoms, t, mean)
             add(rest, mean, -1)
             break
         expected = DECAY * (expected if k else max(least, (top - cost) / STRONGEST))
-        snr = max(expected, top - cost - CLEAR) / pooled  # a path may be far stronger than expected
+        snr = max(expected, top - cost - CLEAR) / gains  # a path may be far stronger than expected
         slope = snr / (1 + snr)
         softmax(powers, top, slope, shifts, weights, likelihood)
         total, chance = np.dot(prior, likelihood), EXISTS if k else 1.0
-        log_factor = slope * top - pooled * np.log1p(snr) + np.log(total)
+        log_factor = slope * top - gains * np.log1p(snr) + np.log(total)
         with_odds = np.logaddexp(np.log(1 - chance), np.log(chance) + log_factor)
         evidence += with_odds
         if k == 0 and log_factor < leave:
@@ -112,7 +112,7 @@ def _explain(
         exists = chance * np.exp(log_factor - with_odds)
         scale = exists / total
         row, cell = _likeliest(weights, shifts, prior, likelihood)
-        if log_factor > 2 and slope * top - (pooled - 1) * np.log1p(snr) > CLEAR:
+        if log_factor > 2 and slope * top - (gains - 1) * np.log1p(snr) > CLEAR:
             seed(mesh, directions, t, row, cell, peaks, clear)
             clear += 1
             polish(mesh, directions, rest, peaks, clear, cost)
@@ -128,7 +128,7 @@ def _explain(
         belief = _updated(belief.reshape(-1), heard.reshape(-1), scale, exists).reshape(belief.shape)
         motion = _updated(motion, np.dot(scatter.dopplers, np.dot(weights, prior)), scale, exists)
         prior = np.dot(np.dot(scatter.delays.T, belief), scatter.directions).reshape(-1)
-        last = log_factor < 1 and (DECAY * expected < FAINT * pooled or exists < 0.2)
+        last = log_factor < 1 and (DECAY * expected < FAINT * gains or exists < 0.2)
         if last:
             polish(mesh, directions, rest, peaks, clear, cost)
     return evidence, clear
@@ -159,13 +159,13 @@ def _updated(belief: Array, heard: Array, scale: float, exists: float) -> Array:
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")
-def _haze(powers: Array, weights: Array, shifts: Array, prior: Array, pooled: int, crowd: int, spent: float) -> float:
+def _haze(powers: Array, weights: Array, shifts: Array, prior: Array, gains: float, crowd: int, spent: float) -> float:
     """The haze's energy for each gain, by the method of moments, and in `weights` 1/(1 + SNR) at each point.
 
     `crowd` points share one dimension. The paths have `spent` some dimensions, and taken their noise with them.
     """
     overlap = crowd * np.dot(shifts, shifts) * np.dot(prior, prior)
-    level = max((np.dot(np.dot(shifts, powers), prior) - pooled) / overlap + spent, 0) / pooled
+    level = max((np.dot(np.dot(shifts, powers), prior) - gains) / overlap + spent, 0) / gains
     for v in range(len(shifts)):
         row, factor = weights[v], f32(level * crowd * shifts[v])
         for n in range(len(prior)):

@@ -43,14 +43,16 @@ class Directions(NamedTuple):
     """(p, 2), in half wavelengths."""
     whitener: Array
     """(p, p)."""
+    gains: float
+    """How many independent ones a path has against this noise: 1 on an array, and otherwise up to p."""
 
     @classmethod
-    def of(cls, array: AntennaArray | None, whitener: Array) -> "Directions":
+    def of(cls, array: AntennaArray | None, whitener: Array, temper: float = 1.0) -> "Directions":
         whitener = np.ascontiguousarray(whitener, np.complex64)
         if array is None:
-            return cls(np.zeros((1, 2)), whitener[:0], np.zeros((len(whitener), 2)), whitener)
+            return cls(np.zeros((1, 2)), whitener[:0], np.zeros((len(whitener), 2)), whitener, temper * len(whitener))
         points = array.mesh(DENSITY).reshape(-1, 2)
-        return cls(points, _unit(array.towards(points) @ whitener.T), array.positions.astype(float), whitener)
+        return cls(points, _unit(array.towards(points) @ whitener.T), array.positions.astype(float), whitener, 1.0)
 
 
 class Mesh(NamedTuple):
