@@ -20,8 +20,8 @@ DESIGN_ENERGY = 100.0
 """A user's mean energy over the noise, at all antennas together: about what a fading user needs to be found."""
 CLUSTERS_A_COEFFICIENT, MOST_CLUSTERS = 3, 192
 DRAWS_A_CLUSTER, STEPS = 60, 4
-FAINT, MOST_DIRECTIONS = 0.3, 6
-"""A direction is kept if a user of the design energy is at least this strong in it, against the noise."""
+FAINT, MOST_DIRECTIONS = 0.006, 6
+"""A direction is kept if it holds this share of a channel's energy."""
 PLAIN = 20.0
 """A log likelihood ratio that noise reaches less than once in 10⁸."""
 
@@ -46,16 +46,26 @@ class MatchedBank:
         across = Whitening.of(covariance(y) + floor, samples)
         logs = self._logs(across.evened(mix_antennas(r, across.matrix)))
         evidence = logs.max(axis=-1)
-        # The estimate is that of the likeliest cluster, where it is likelier than not that one of G groups is there.
+        # A group is estimated where, as one of G, it is likelier than not to be there.
         estimate, present = np.zeros_like(r), evidence > np.log(r.shape[1])
-        filters = self.filters[:, logs[present].argmax(axis=-1)].swapaxes(0, 1)
-        estimate[present] = filters.conj().mT @ (filters @ r[present])
+        noise = (energy(y) / y[0].size)[present.nonzero()[0], None, None]
+        estimate[present] = self._shrunk(r[present], logs[present].argmax(axis=-1), noise)
         # A user who is plainly there is taken out, so that the others are judged without its interference.
         removed = ((evidence > PLAIN) & (evidence == evidence.max(axis=1, keepdims=True)))[..., None, None]
         if removed.any():
             y = y - operator.forward(estimate * removed)
             r = np.where(removed, r, operator.adjoint(y))
         return Solution(estimate, r, y, floor, np.ones(frames, int), np.zeros(frames, bool), removed=removed)
+
+    def _shrunk(self, r: Array, clusters: Array, noise: Array) -> Array:
+        """(n, S, p): each of the cluster's directions, and all the others as one, less the noise's share of it."""
+        axes = self.filters[:, clusters].swapaxes(0, 1)
+        axes = axes / np.sqrt(energy(axes, 2) + 1e-30)[..., None]
+        along, (size, antennas) = axes @ r, r.shape[1:]
+        rest = r - axes.conj().mT @ along
+        kept = np.maximum(1 - noise * antennas / (energy(along, 2)[..., None] + 1e-30), 0)
+        others = noise * antennas * (size - len(self.filters)) / (energy(rest)[:, None, None] + 1e-30)
+        return axes.conj().mT @ (kept * along) + np.maximum(1 - others, 0) * rest
 
     def _logs(self, white: Array) -> Array:
         """(..., S, p) -> (..., K)."""
@@ -83,7 +93,7 @@ def fit_bank(cell: Cell) -> Arrays:
         variances, axes = map(np.array, zip(*map(_directions, clusters), strict=True))
         centres = axes[:, 0]
     snrs = variances * (DESIGN_ENERGY / cell.antennas)
-    kept = max(np.count_nonzero(np.median(snrs, axis=0) > FAINT), 1)
+    kept = max(np.count_nonzero(np.median(variances, axis=0) > FAINT), 1)
     snrs, shares = snrs[:, :kept], np.array([len(cluster) for cluster in clusters]) / len(draws)
     filters = axes[:, :kept].conj() * np.sqrt(snrs / (1 + snrs))[..., None]
     return {
