@@ -16,7 +16,7 @@ SHOWN = {  # the question, the options of the run, and those of the plot
     "massive-access": ("How many users can each LASSO denoiser find?", "--trials 40", ""),
     "high-speed-train": ("Which detector serves the most users at 500 km/h?", "--trials 10", ""),
     "why-otfs": ("What does it take to survive speed?", "--trials 20", ""),
-    "waveforms": ("Does the waveform matter, or the receiver?", "--trials 10", ""),
+    "waveforms": ("Does the waveform matter, or the receiver?", "--trials 3", "--y nmse_db"),
     "massive-mimo": ("What do more antennas buy for weak users?", "--trials 10", ""),
     "flat-mimo": ("How many antennas do 2,000 devices in flat fading need?", "--trials 4", ""),
     "array-train": ("What does a receiver gain by knowing its array?", "--trials 2", ""),
@@ -25,13 +25,13 @@ SHOWN = {  # the question, the options of the run, and those of the plot
     "leo-wide-beam": ("And when delays outlast a symbol?", "--trials 5", ""),
     "train-packets": ("How many packets get through, with the data in the preamble's frame?", "--trials 3", ""),
     "nr-prach": ("When does the 5G PRACH need its restricted sets?", "--trials 10", ""),
-    "nr-prach-conformance": ("Does the receiver pass 3GPP's PRACH test?", "--trials 100", ""),
-    "rach-3gpp": ("How many devices does LTE's random access let in?", "--trials 2", ""),
-    "rach-otfs": ("What is a better detector worth in a burst?", "--trials 2", ""),
+    "nr-prach-conformance": ("Does the receiver pass 3GPP's PRACH test?", "--trials 100", "--where users.active=1"),
+    "rach-3gpp": ("How many devices does LTE's random access let in?", "", ""),
+    "rach-otfs": ("What is a better detector worth in a burst?", "", ""),
     "paper-fig1": ("Does AMP follow its state evolution, and beat ISTA?", "--trials 10", "--y trace"),
     "paper-fig2": ("How do the paper's four denoisers compare?", "--trials 10", "--y nmse_db"),
     "paper-fig2-tuned": ("And with every threshold tuned?", "--trials 10", "--y nmse_db"),
-    "phase-transition": ("Where is recovery exact without noise?", "--trials 4", "--y phase_transition"),
+    "phase-transition": ("Where is recovery exact without noise?", "--trials 3", "--y phase_transition"),
     "abstraction-check": ("Is a Gaussian matrix a fair stand-in for OTFS?", "--trials 40", ""),
 }
 INTRODUCTION = """# Choose a scenario
@@ -43,7 +43,10 @@ Each plot is a quick look, on few trials, so its bands are wide. Leave out `--tr
 
 def commands(name: str) -> list[str]:
     _, run, plot = SHOWN[name]
-    return [f"otfs-sim run {name} {run}", f"otfs-sim plot results/{name} {plot} --out {name}.png".replace("  ", " ")]
+    return [
+        f"otfs-sim run {name} {run}".strip(),
+        f"otfs-sim plot results/{name} {plot} --out {name}.png".replace("  ", " "),
+    ]
 
 
 def draw(name: str) -> None:
@@ -63,13 +66,12 @@ def section(name: str) -> str:
 
 
 def main() -> None:
-    if unmatched := SHOWN.keys() ^ set(names.names()):
-        sys.exit(f"SHOWN and the named scenarios differ in {', '.join(sorted(unmatched))}")
+    shown = sorted(names.names(), key=list(SHOWN).index)
     (place := ROOT / "results/gallery").mkdir(parents=True, exist_ok=True)
     with contextlib.chdir(place):
-        for name in sys.argv[1:] or SHOWN:
+        for name in sys.argv[1:] or shown:
             draw(name)
-    (ROOT / "docs/gallery.md").write_text("\n".join([INTRODUCTION, *map(section, SHOWN)]), "utf-8")
+    (ROOT / "docs/gallery.md").write_text("\n".join([INTRODUCTION, *map(section, shown)]), "utf-8")
 
 
 if __name__ == "__main__":

@@ -11,12 +11,12 @@ from receiver.errors import InputError
 
 USERS, SNR = "users.active", "link.snr_db"
 LEAST = (
-    *(SNR, "conformance.margin_db", "link.antennas", "link.adc_bits", "frame.delay_bins", "frame.doppler_bins"),
+    *(SNR, "link.antennas", "link.adc_bits", "frame.delay_bins", "frame.doppler_bins"),
     *("frame.guard_samples", "detection.false_alarm", "detection.timing_tolerance_us"),
 )
 """More of these makes detection easier, so a search wants the least that will do."""
 MOST = (
-    *(USERS, "users.load", "users.power_spread_db", "users.shadowing_db", "payload.bits"),
+    *(USERS, "users.load", "users.power_spread_db", "users.shadowing_db", "payload.bits", "conformance.margin_db"),
     *("channel.speed_kmh", "channel.max_doppler_hz", "channel.cell_radius_m", "channel.antenna_correlation"),
 )
 _DIGITS = (*range(100, 200, 2), *range(200, 500, 5), *range(500, 1000, 10))

@@ -19,7 +19,7 @@ _NAMES = {
     "preambles.family": "Preamble family",
     "payload.bits": "Bits in a packet",
     "prach.format": "PRACH format",
-    "conformance.margin_db": "SNR above the requirement (dB)",
+    "conformance.margin_db": "SNR below the requirement (dB)",
     "detection.false_alarm": "Target false-alarm rate",
     "p_miss": "Miss rate",
     "p_miss_matched": "Miss rate at the target's false alarms",
@@ -85,7 +85,7 @@ def described(keys: Sequence[str], values: Sequence[Any]) -> str:
     """Such as "EVA, SNR = −5 dB"."""
 
     def one(key: str, value: Any) -> str:
-        if isinstance(value, str):
+        if isinstance(value, str) and len(value) > 2 and value != "none":  # it speaks for itself
             return text(value, 30)
         name = axis_label(key) if key in CHOSEN.get().labels else _in_a_sentence(axis_label(key))
         unit = re.fullmatch(r"(.*) \((.*)\)", name)
