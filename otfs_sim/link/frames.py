@@ -75,7 +75,7 @@ class Frames:
         elevation in degrees follow.
         """
         user, tap, ray, antenna = index = np.nonzero(self.paths.gains)
-        angles = [] if self.paths.angles is None else self.paths.angles[user, tap, ray].T
+        angles: Array | list[Array] = [] if self.paths.angles is None else self.paths.angles[user, tap, ray].T
         return np.column_stack([
             first_frame + self.senders.frame[user], self.senders.preamble[user],
             self.paths.delays[user, tap], self.paths.dopplers[user, tap, ray] * self.doppler_unit,

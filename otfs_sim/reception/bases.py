@@ -163,7 +163,11 @@ def symbols_basis(frame: Frame, window: Window) -> ProlateBasis:
     return _product(frame, window, staircase(frame), min(window.prolate_shape[1], frame.doppler_bins))
 
 
-SMOOTH_BASES = {"prolate": prolate_basis, "symbols": symbols_basis, "window": prolate_basis}
+SMOOTH_BASES: dict[str, Callable[[Frame, Window], ProlateBasis]] = {
+    "prolate": prolate_basis,
+    "symbols": symbols_basis,
+    "window": prolate_basis,
+}
 
 
 def _product(frame: Frame, window: Window, time: Dimension, dopplers: int) -> ProlateBasis:
@@ -192,7 +196,7 @@ def _project(basis: Basis, paths: Paths) -> Array:
         along_v = _interpolant(basis.along_doppler, paths.dopplers, basis.sampling.oversampling)
         for some in paths.chunks(basis.v.shape[1] * antennas):
             chunk = paths[some]
-            taps = np.einsum("utrp,utrj->uptj", chunk.weights(basis.sampling.duration), along_v(chunk.dopplers))
+            taps = np.einsum("utrp,utrj->uptj", chunk.weights(round(basis.sampling.duration)), along_v(chunk.dopplers))
             x[some] = basis.mix(along_u(chunk.delays).mT[:, None] @ taps).mT
     return x
 

@@ -16,7 +16,7 @@ from otfs_sim.link.waveforms.prach.frame import PrachFrame
 from otfs_sim.reception.bases import GridBasis, grid_basis
 from otfs_sim.reception.operators import otfs_operator
 from receiver.activity.likeness import looks_random
-from receiver.arrays import Array
+from receiver.arrays import Array, energy
 
 OVERSAMPLING = 4
 MOST_PROBES = 1024
@@ -34,7 +34,7 @@ def peak_to_average(frame: Frame, spectra: Array) -> float:
 
 def occupied_bandwidth(spectra: Array) -> float:
     """The share of the sample rate that holds the middle 99% of the preambles' energy."""
-    below = np.cumsum(np.fft.fftshift(np.vecdot(spectra, spectra, axis=0).real), dtype=float)
+    below = np.cumsum(np.fft.fftshift(energy(spectra.T)).astype(float))
     edges = np.interp([0.005, 0.995], np.r_[0, below / below[-1]], np.linspace(0, 1, len(below) + 1))
     return float(edges[1] - edges[0])
 

@@ -38,7 +38,8 @@ class Requirements(Section):
         if self.false_alarm_per == "preamble":
             return self
         whole = getattr(self, "frame_false_alarm", self.false_alarm)
-        return _Shared.model_construct(**dict(self) | {"false_alarm": whole / preambles, "frame_false_alarm": whole})
+        shared = _Shared.model_validate(dict(self) | {"false_alarm": whole, "frame_false_alarm": whole})
+        return shared.model_copy(update={"false_alarm": whole / preambles})  # which may be under a stated one's limit
 
     def window(self, settings: LinkSettings) -> Window:
         """Where the receiver looks: the channel's own window, unless these keys override it."""
