@@ -20,7 +20,7 @@ LEAST = 12.0
 LEAVE = 0.0
 """Groups whose first path has a lower log Bayes factor count as idle."""
 QUIETEST = 0.25
-"""No direction is taken to have less than this share of the mean noise, or whitening would null a user's own paths."""
+"""No direction is taken to have less than this share of the mean noise."""
 PROBED, PROBE = 200, 0.25
 """The Jacobian is measured on this many groups, by a step of this many noise levels."""
 RESOLVED = 400
@@ -115,8 +115,13 @@ class FewPaths:
         if self._array is None:
             units, (temper,) = noise_units(r[None], covariance[None])
             return np.diag(1 / units.ravel()), np.diag(units.ravel()), float(temper)
-        variances, axes = np.linalg.eigh(covariance.astype(complex))
-        roots = np.sqrt(np.maximum(variances, QUIETEST * variances.mean()) + 1e-30)
+        # Only the noise's spectrum over the beams is undone. Its exact covariance holds each user's own error, and
+        # undoing that would null the user's paths, as Capon's beamformer does to a signal that is a little off.
+        beams = self._white.coarse
+        spectrum = np.vecdot(beams, beams @ covariance.T).real.astype(float)
+        spectrum = np.maximum(spectrum, QUIETEST * spectrum.mean()) + 1e-30
+        variances, axes = np.linalg.eigh((beams.T * spectrum) @ beams.conj() * (len(covariance) / len(beams)))
+        roots = np.sqrt(variances)
         return (axes / roots).conj().T.astype(np.complex64), (axes * roots).astype(np.complex64), 1.0
 
 
