@@ -94,6 +94,8 @@ class Folder:
         study = "access" if "timeline" in manifest["tables"] else self.study
         files = {stem: self.path / _name(stem, ".csv") for stem in (STUDIES[study].table, *manifest["tables"])}
         tables = {stem: csv.read(file) for stem, file in files.items() if file.exists() or stem == STUDIES[study].table}
+        for stem, rows in tables.items():
+            _check(rows, files[stem], manifest["swept"] if stem == STUDIES[study].table else None)
         home = self.path.resolve()
         return Results(
             tables,
@@ -134,6 +136,19 @@ _SUFFIXES = {"tables": ".csv", "plots": ".png"}
 
 def _name(stem: str, suffix: str) -> str:
     return Path(stem + suffix).name  # a manifest cannot point outside its folder
+
+
+def _check(rows: list[Row], file: Path, swept: list[str] | None) -> None:
+    """A spreadsheet may have saved it in another form. Only the main table is sure to have the `swept` columns."""
+    advice = "Save it with commas between cells and points in numbers, or repeat the run to write it again"
+    if swept is not None and (lacking := [key for key in (*swept, "detector") if not rows or key not in rows[0]]):
+        raise InputError(f"{file} has no column {lacking[0]}. {advice}")
+    for number, row in enumerate(rows, 2):
+        if row.get("detector", "") is None:
+            raise InputError(f"row {number} of {file} names no detector. {advice}")
+        for name, cell in row.items():
+            if isinstance(cell, str) and f"{name.removesuffix('_low').removesuffix('_high')}_low" in row:
+                raise InputError(f"row {number} of {file} has {cell!r} for {name}, which is no number. {advice}")
 
 
 def _covers(new: list[Row], old: list[Row]) -> bool:

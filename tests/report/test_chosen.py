@@ -1,6 +1,7 @@
 """A finished folder as a paper's figure, and as data in a notebook."""
 
 import re
+import shutil
 
 import numpy as np
 import pytest
@@ -103,3 +104,13 @@ def test_a_notebook_gets_a_table_in_which_labels_stay_text():
     row = {"detector": "<script>", "trials": 1, "p_miss": 0.25}
     page = otfs_sim.Results({"results": [row]}, ())._repr_html_()
     assert "<tr><td>&lt;script&gt;</td><td>0.250</td></tr>" in page
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"), [(",", ";", "no column link.snr_db"), (",trials,0.", ",trials,0'", "p_miss")]
+)
+def test_a_table_saved_in_another_form_is_refused_by_name(folder, tmp_path, old, new, cause):
+    table = shutil.copytree(folder, tmp_path / "copy") / "results.csv"
+    table.write_text(table.read_text().replace(old, new))
+    with pytest.raises(InputError, match=cause):
+        otfs_sim.read(table.parent)
