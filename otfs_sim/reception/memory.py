@@ -9,10 +9,12 @@ from pathlib import Path
 import psutil
 
 from otfs_sim.link.frames import Link
+from otfs_sim.link.preambles import RANDOM_FAMILIES
 from otfs_sim.link.section import Conflict
 from otfs_sim.link.settings import LinkSettings
 from otfs_sim.reception.settings import DetectorSettings, Requirements
-from receiver.detectors.dictionary import dense_bytes
+from receiver.activity.columns import KEPT_BYTES
+from receiver.detectors.dictionary import DRAWS, dense_bytes
 from receiver.detectors.iterative import Iterative
 from receiver.solvers.loop import ITERATIONS
 
@@ -58,28 +60,43 @@ def _own_bytes() -> int:
 
 def worker_bytes(link: LinkSettings, detector: DetectorSettings, detection: Requirements, simulate: bool = True) -> int:
     """For one block of frames, or with `simulate` false for a prediction alone."""
-    samples, groups, antennas = link.frame.samples, link.preambles.count, link.link.antennas
-    size, options = group_size(detector, detection), dict(Iterative.model_validate({})) | dict(detector.options)
+    frame, groups, antennas = link.frame, link.preambles.count, link.link.antennas
+    samples, window, size = frame.samples, detection.window(detector.assumed), group_size(detector, detection)
+    options = dict(Iterative.model_validate({})) | dict(detector.options)
     if not simulate and not detector.kind.predicts:
         return _IDLE_WORKER
-    coefficients = 12 * _NUMBER * groups * size * antennas
-    if not simulate and options["solver"] in ("amp", "plain-amp") and not detector.options.refit:  # no frames are drawn
-        return _IDLE_WORKER + coefficients
-    numbers = 12 * samples * antennas
-    if link.frame.physical:
-        # The codebook with its spectra, the shifts of one residual, and their covariance.
-        numbers += 6 * groups * samples + 4 * samples * size * antennas + 4 * size**2
+    random = not frame.physical or link.preambles.family in RANDOM_FAMILIES
+    # The coefficients, and the draws and covariance from which a basis or a prior is learned.
+    numbers = 12 * groups * size * antennas + (3 * DRAWS * size + 10 * size**2) * (not window.on_grid)
+    by_evolution = options["solver"] in ("amp", "plain-amp") and not detector.options.refit
+    if not simulate and by_evolution and random and samples == frame.cells:  # the matrix is never looked at
+        return _IDLE_WORKER + _NUMBER * numbers
+    numbers += 12 * samples * antennas
+    if frame.physical:
+        # The codebook with its spectra, the shifts of one residual, and each Doppler sequence's responses.
+        period = frame.period(window.delay).length
+        dopplers = window.prolate_shape[1] * (detector.basis != "grid" or period != samples)
+        numbers += 6 * groups * period + period * size * (4 * antennas + dopplers) + 4 * size**2
+        # The columns that the exact test of candidates keeps.
+        numbers += (not random) * min(KEPT_BYTES // _NUMBER, 3 * groups * samples * size)
     else:
         steps = options["iterations"] if isinstance(options["iterations"], int) else ITERATIONS
         steps = min(steps, 50) if options["tolerance"] else steps
         # The directions that the matrix has been applied to, until its entries take less room.
         numbers += min(2 * steps * antennas * (samples + groups * size), 2 * samples * groups * size)
-    dense = detector.kind.dense or detector.options.refit
-    matrix = dense * dense_bytes(samples, groups, size, antennas)
     if options["solver"] == "vamp":
         # The matrix and its conjugate, and the eigenvectors of A Aᴴ, which LAPACK finds in double precision.
-        matrix += 2 * _NUMBER * samples * groups * size + 10 * _NUMBER * samples**2
-    return _IDLE_WORKER + coefficients + _NUMBER * numbers + matrix + _users_bytes(link, size)
+        numbers += 2 * samples * groups * size + 10 * samples**2
+    if detector.kind.exact:
+        # One matrix for the rays of all users, in which an array's antennas are further samples.
+        rows = samples * (antennas if link.link.geometry else 1)
+        columns = min(link.users.active, groups) * min(link.channel.paths_per_user, size * rows // samples)
+        numbers += 4 * rows * columns + 4 * min(rows, columns) ** 2
+    if link.payload:  # a codebook for each round, and the users' channels as an operator on their data
+        numbers += 3 * groups * samples + 2 * link.users.active * samples * antennas * len(window.dopplers)
+    dense = detector.kind.dense or detector.options.refit
+    matrix = dense * dense_bytes(samples, groups, size, antennas)
+    return _IDLE_WORKER + _NUMBER * numbers + matrix + _users_bytes(link, size)
 
 
 def _users_bytes(link: LinkSettings, size: int) -> int:

@@ -6,8 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from otfs_sim.link.settings import LinkSettings
 from otfs_sim.reception.preparation import precheck
 from otfs_sim.scenario.points import Point, Scenario
+from receiver.decoding.check import CHECK_BITS
+from receiver.decoding.codes import code_of
 from receiver.plugins.handle import Plugin
 
 
@@ -21,12 +24,19 @@ def prechecked(scenario: Scenario) -> Scenario:
 
 def settled_plugins(points: Sequence[Point]) -> dict[Plugin, Plugin]:
     """A file read at one point counts at all of them, since the plug-in may have kept it."""
-    plugins = {detector.type for point in points for detector in point.detectors if isinstance(detector.type, Plugin)}
+    payloads = {point.link.payload for point in points if point.link.payload}
+    named = [*(each.type for point in points for each in point.detectors), *(payload.code for payload in payloads)]
+    plugins = {each for each in named if isinstance(each, Plugin)}
     with ExitStack() as stack:
         twins = {plugin: stack.enter_context(plugin.watched()) for plugin in plugins}
         read: dict[Plugin, set[Path]] = {plugin: set() for plugin in plugins}
+        for payload in payloads:
+            if isinstance(code := payload.code, Plugin):
+                code_of.__wrapped__(twins[code], payload.bits + CHECK_BITS)  # uncached, it tries a few words
+                read[code] |= twins[code].opened or set()
         for point in points:
-            for detector in with_plugins(point, twins).detectors:
+            for detector in point.detectors:
+                detector = replace(detector, type=_swapped(detector.type, twins))
                 precheck(point.link, detector, point.detection)
                 if isinstance(twin := detector.type, Plugin) and twin.opened:
                     read[twin] |= _not_named(twin.opened, dict(detector.options))
@@ -37,7 +47,12 @@ def settled_plugins(points: Sequence[Point]) -> dict[Plugin, Plugin]:
 def with_plugins(point: Point, plugins: dict[Plugin, Plugin]) -> Point:
     if not plugins:
         return point
-    return replace(point, detectors=tuple(replace(each, type=_swapped(each.type, plugins)) for each in point.detectors))
+
+    def coded(link: LinkSettings) -> LinkSettings:
+        return link.replace({"payload.code": _swapped(link.payload.code, plugins)}) if link.payload else link
+
+    detectors = (replace(d, type=_swapped(d.type, plugins), assumed=coded(d.assumed)) for d in point.detectors)
+    return replace(point, link=coded(point.link), detectors=tuple(detectors))
 
 
 def _swapped(value: Any, plugins: dict[Plugin, Plugin]) -> Any:

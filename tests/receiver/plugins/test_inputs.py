@@ -139,3 +139,19 @@ def test_a_callable_runs_from_four_threads():
         finally:
             sys.setswitchinterval(interval)
         assert list(pool.map(run, range(4))) == [run(0)] * 4
+
+
+def test_a_codes_key_covers_what_it_reads(folder):
+    code = """
+def encode(bits): return np.tile(bits, int(np.loadtxt("far/repeats")))
+def decode(llrs): return sum(np.hsplit(llrs, int(np.loadtxt("far/repeats"))))
+CODE = encode, decode"""
+    (folder / "mine/mine.py").write_text(HEAD + code)
+    found = []
+    for repeats in "223":
+        (folder / "far/repeats").write_text(repeats)
+        (point,) = prechecked(load(LINK, set={"payload.bits": 4, "payload.code": "mine/mine.py:CODE"})).points
+        found.append((point.fingerprint(), point.link.payload.format.coded_bits))
+    assert found[0] == found[1]
+    assert found[0][0] != found[2][0]
+    assert (found[0][1], found[2][1]) == (40, 60)
