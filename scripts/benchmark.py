@@ -8,7 +8,7 @@ import os
 import subprocess
 import sys
 
-GROUPS = ("commands", "receivers", "lasso", "loops", "studies", "access", "recordings")
+GROUPS = ("commands", "receivers", "lasso", "loops", "studies", "access", "recordings", "waveforms", "arrays", "packets")
 
 
 def report(group: str) -> int:

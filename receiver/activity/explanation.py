@@ -78,8 +78,17 @@ class Explanation(NamedTuple):
         )
 
 
-def explain(operator: Operator, y: Array, complete: Callable[[int], Array]) -> tuple[Explanation, dict[int, Array]]:
-    """For one frame y (L, p). It also gives the posterior mean of each member's leading gains."""
+class Gains(NamedTuple):
+    """A posterior."""
+
+    mean: Array
+    """(n, p)."""
+    variances: Array
+    """(n,)."""
+
+
+def explain(operator: Operator, y: Array, complete: Callable[[int], Array]) -> tuple[Explanation, dict[int, Gains]]:
+    """For one frame y (L, p). It also gives each member's leading gains."""
     samples, antennas = y.shape
     snrs: dict[int, float] = {}  # γ/σ²
     noise, before = float(energy(y, 0)) / y.size, np.inf
@@ -105,7 +114,9 @@ def explain(operator: Operator, y: Array, complete: Callable[[int], Array]) -> t
         if noise > 0.8 * before and max(moves, default=0) < SETTLED / antennas:
             break
         snrs, before = updated, noise
-    return found, gains
+    return found, {
+        group: Gains(gains[group], powers[group] * (1 - explained[place])) for group, place in found.members.items()
+    }
 
 
 def _visible(columns: Array, snr: float) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.fft import fft
 from scipy.ndimage import uniform_filter1d
 
-from receiver.activity.explanation import Explanation, explain
+from receiver.activity.explanation import Explanation, Gains, explain
 from receiver.activity.law import IdleLaw, Statistic, against_decoys
 from receiver.activity.whitening import coloured_decoys, inverse_root, restored
 from receiver.antennas import Whitening
@@ -62,11 +62,13 @@ class GhostTest:
             crowded = explanation.freedom < CROWDED * samples and ours > explanation.least_noise * y.size
             if exact := not (crowded and ours > CLEARLY * theirs):
                 found, residual = explanation, left
-            if self.posterior and CLEARLY * ours < theirs:
-                estimate[:], frame.diverged[0] = 0, False
-                for group, gain in gains.items():
-                    estimate[group] = self.columns(operator, group).to_own[:, : len(gain)] @ gain
-                    score[group], candidates[group] = np.inf, True
+            if self.posterior and exact:
+                means, variance = self._posterior(operator, gains, estimate.shape)
+                # A better prior may move the mean, but by no more than its variance. More than that is a stall.
+                members = list(gains)
+                if CLEARLY * ours < theirs or energy(means[members] - estimate[members], 0) > 2 * variance:
+                    estimate[:], frame.diverged[0] = means, False
+                    score[members], candidates[members] = np.inf, True
 
         freedom = found.freedom
         least = max(found.least_noise, 1e-9 * energy(y, 0) / y.size)
@@ -98,6 +100,14 @@ class GhostTest:
         if len(rarity) and (decoys := coloured_decoys(across, white.shape[2])) is not None:
             rarity = against_decoys(rarity[None], self.law(self.statistic.of_any(decoys, len(score))))[0]
         score[candidates] = np.minimum(score[candidates], rarity)
+
+    def _posterior(self, operator: Operator, gains: dict[int, Gains], shape: tuple[int, ...]) -> tuple[Array, float]:
+        """The (G, S, p) mean in the detector's own coefficients, and the variance of them all."""
+        means, variance = np.zeros(shape, np.complex64), 0.0
+        for group, (mean, variances) in gains.items():
+            to_own = self.columns(operator, group).to_own[:, : len(mean)]
+            means[group], variance = to_own @ mean, variance + shape[-1] * energy(to_own.T) @ variances
+        return means, variance
 
     def _rarity(self, white: Array, groups: Array) -> Array:
         if not groups.any():

@@ -111,7 +111,9 @@ class SparseGroupLasso:
     def _parts(self, r: Array) -> Array:
         """What is thresholded: r, or its real and imaginary parts in turn, (B, G, 2S, p)."""
         r = np.ascontiguousarray(r, np.complex64)
-        return r[..., None].view(np.float32).mT.reshape(*r.shape[:2], -1, r.shape[3]) if self.real else r
+        if not self.real:
+            return r
+        return np.ascontiguousarray(r[..., None].view(np.float32).mT).reshape(*r.shape[:2], -1, r.shape[3])
 
     def _shrink(self, parts: Array, tau: Array, alpha_group: float) -> tuple[Array, Array, Array]:
         _, _, size, antennas = parts.shape

@@ -81,7 +81,7 @@ class IterativeDetector:
 
 def _gaussian_input(options: Iterative, cell: Cell, surveyed: Arrays) -> bool:
     """Whether an idle group's input can be trusted to be noise. Coherent groups are tested exactly in any case."""
-    allowed_for = cell.operator is not None and hasattr(cell.operator(), "heard")
+    allowed_for = cell.operator is not None and getattr(cell.operator(), "heard_suffices", False)
     return options.follows_evolution and bool(surveyed["even"] or allowed_for or not cell.random_like)
 
 

@@ -12,7 +12,7 @@ from receiver.evolution.state import sampled, state_evolution
 from receiver.evolution.tuning import Build, Ranges, recovery_limit, rough_evolution
 from receiver.model import Cell, Denoiser, Prediction
 
-LUCK, STEEPEST = 3.0, 10.0
+LUCK, STEEPEST = 2.5, 10.0
 """There is no prediction where this many times √L fewer samples would raise the error by more than that factor."""
 
 

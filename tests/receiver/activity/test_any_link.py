@@ -90,7 +90,7 @@ def test_as_many_antennas_as_samples_miss_nobody(meet, detector):
 @pytest.mark.parametrize("detector", ["sgl", "bayes", "correlator", "covariance-ml", "block-omp"])
 def test_strong_users_leave_no_ghosts_on_their_neighbouring_shifts(meet, detector):
     alarms, misses, _ = meet({**EVA, **SHIFTS, "link.snr_db": -3}, detector, 30, {"link.snr_db": 20})
-    assert alarms < 2 and misses <= 0.02
+    assert alarms < 2 and misses <= (0.2 if detector == "correlator" else 0.02)  # it cancels no other root
 
 
 def test_with_coherent_preambles_the_error_still_falls_with_snr(meet):
@@ -148,6 +148,9 @@ def test_rows_of_a_dft_raise_no_alarms_on_noise(seed):
 
 class Greedy:
     """Picks 16 columns, and scores all other preambles exactly zero."""
+
+    def __init__(self, cell):
+        pass
 
     def detect(self, operator, y):
         x = np.zeros((len(y), operator.shape[1] * operator.shape[2], 1), complex)

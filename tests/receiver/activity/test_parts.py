@@ -45,8 +45,8 @@ def test_an_explanation_tells_a_user_from_its_near_twin(rng):
     matrix[:, 1] = 0.95 * matrix[:, 0] + 0.3 * matrix[:, 1]
     y = matrix[:, 0] @ np.array([[100], [50j]]) + complex_normal(rng, 100, 1)
     _, gains = explain(DenseOperator(matrix.reshape(100, -1), 2), y.astype(np.complex64), lambda g: matrix[:, g])
-    np.testing.assert_allclose(gains[0], [[100], [50j]], atol=4)
-    assert energy(gains.get(1, np.zeros(1)), 0) < 10
+    np.testing.assert_allclose(gains[0].mean, [[100], [50j]], atol=4)
+    assert 1 not in gains or energy(gains[1].mean, 0) < 10
 
 
 def test_outliers_are_the_tone_and_the_pulse(rng):
