@@ -94,7 +94,7 @@ class Spreading:
         """The adjoint of `spectra`."""
         grids = self.frame.correlate(ifft(spectra, norm="ortho")).reshape(len(spectra), -1).astype(np.complex64)
         values = grids[np.arange(len(grids))[:, None, None], np.minimum(self.bins, grids.shape[1] - 1)]
-        return np.vecdot(self.chips, values, axis=1)
+        return np.sum(self.chips.conj() * values, axis=1)
 
 
 def spreading(frame: Frame, symbols: int, preambles: Array) -> Spreading:

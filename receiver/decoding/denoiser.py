@@ -21,7 +21,7 @@ class CodeDenoiser:
 
     def decode(self, r: Array, noise: float) -> tuple[Array, Array]:
         """(users, symbols) -> the LLRs of each word, check included, and the posterior mean of its symbols."""
-        word, coded = self.format.code.decode(self.format.llrs(r * self.amplitudes, np.float32(noise)))
+        word, coded = self.format.code.decode(self.format.llrs(r * self.amplitudes, noise))
         return word, self.format.mean_symbols(np.tanh(coded / 2))
 
     def errors(self, mean: Array) -> Array:

@@ -41,6 +41,6 @@ class PacketFormat:
         axes[:, : self.coded_bits] = signs
         return axes.view(np.complex64) * np.float32(0.5**0.5)
 
-    def llrs(self, r: Array, noise: Array) -> Array:
+    def llrs(self, r: Array, noise: float) -> Array:
         """(n, coded bits), for (n, symbols) r = symbol + CN(0, noise)."""
         return np.ascontiguousarray(r * (8**0.5 / noise), np.complex64).view(np.float32)[:, : self.coded_bits]

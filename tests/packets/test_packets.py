@@ -133,7 +133,7 @@ def test_a_repetition_code_of_ones_own_gains_nothing_over_no_code(tmp_path):
     (tmp_path / "mine.py").write_text(REPETITION)
     exec(REPETITION, names := {})
     exact = norm.sf(np.sqrt(10**0.4 * 301 / 317))
-    for code in (f"{tmp_path / 'mine.py'}:CODE", names["CODE"], (names["encode"], lambda l: names["decode"](l)[0])):
+    for code in (f"{tmp_path / 'mine.py'}:CODE", names["CODE"], (names["encode"], lambda x: names["decode"](x)[0])):
         [row] = rows(ALONE | {"payload.code": code, "payload.bits": 301, "link.snr_db": 4}, ["bound"], 20)
         assert row["ber"] == pytest.approx(exact, abs=4 * np.sqrt(exact / 6000))
 
