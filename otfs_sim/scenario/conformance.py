@@ -43,6 +43,8 @@ class Conformance(Section):
 
     margin_db: float = Field(default=0.0, ge=-50, le=50)
     """How far the SNR is below the required one, in place of `link.snr_db`."""
+    noise_trials: int = Field(default=1, ge=1, le=1000)
+    """A point without users runs this many times `run.trials`, since false alarms are the rarer error."""
 
     def defaults(self, case: Case, prach: Prach, users: Any) -> dict[tuple[str, ...], Any]:
         zone = CYCLIC_SHIFTS[case.spacing_khz]

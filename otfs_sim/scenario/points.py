@@ -34,6 +34,8 @@ class Point:
     access: Access | None = None
     case: conformance.Case | None = None
     """With [conformance]: its row of the requirement."""
+    repeats: int = 1
+    """Its frames, as a multiple of `run.trials`."""
 
     def fingerprint(self) -> str:
         return fingerprint(self.link, self.detection, [each.identity for each in self.detectors], self.access)
@@ -144,7 +146,8 @@ class _Builder(Links):
                 self.mistakes.add_conflicts(
                     () if misfits else memory.shortage(link, detector, detection, self.available, self.simulate)
                 )
-        return Point(values, link, detection, tuple(detectors), access, case)
+        repeats = self.table("conformance", here).noise_trials if case and not link.users.active else 1
+        return Point(values, link, detection, tuple(detectors), access, case, repeats)
 
     def case(self, here: Stated) -> tuple[conformance.Case | None, Stated]:
         """The row of 3GPP's requirement, and the keys with the defaults that it implies."""
