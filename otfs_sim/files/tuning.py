@@ -60,8 +60,8 @@ class Tuning:
             notes.append(f"--sample-rate replaces the {stream.rate_hz:.10g} Hz that the file states.")
         if cut.samples != frame.samples:
             notes.append(
-                f"The band at {self.frequency_offset or 0:.10g} Hz was resampled from {rate:.7g} to "
-                f"{frame.sample_rate_hz:.7g} Hz. A frame is {cut.samples:.10g} of the file's samples."
+                f"The band at {self.frequency_offset or 0:.10g} Hz was resampled from {rate:.8g} to "
+                f"{frame.sample_rate_hz:.8g} Hz. A frame is {cut.samples:.10g} of the file's samples."
             )
         apart = frame.carrier_ghz * 1e9 - (stream.centre_hz or math.inf)
         if self.frequency_offset is None and frame.doppler_bin_hz / 4 < abs(apart) <= (rate - frame.bandwidth_hz) / 2:
