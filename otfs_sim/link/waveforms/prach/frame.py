@@ -63,6 +63,13 @@ class PrachFrame(Otfs):
                 f"Delays reach {delay_us:.3g} µs, past the {searched.delay * self.delay_bin_us:.3g} µs that "
                 f"prach.cyclic_shift = {self.prach.cyclic_shift} covers. A late user looks like another preamble."
             )
+        if not window.on_grid and window.doppler > searched.doppler:
+            yield (
+                f"Doppler reaches {window.doppler * self.doppler_bin_hz:.0f} Hz, past the "
+                f"{searched.doppler * self.doppler_bin_hz:.0f} Hz that prach.restricted_set = "
+                f'"{self.prach.restricted_set}" covers. '
+                "A fast user can look like another preamble, which no threshold prevents."
+            )
 
     def sequences(self, preambles: Preambles) -> Array:
         if isinstance(preambles.family, UserArray):
