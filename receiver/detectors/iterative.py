@@ -70,7 +70,8 @@ class IterativeDetector:
         solution = solve(
             SOLVERS[options.solver], operator, y, self.denoiser, options.iterations, options.tolerance, watch
         )
-        return replace(solution, echo=echo(self.denoiser, solution)) if options.follows_evolution else solution
+        echoed = getattr(self.denoiser, "echo", partial(echo, self.denoiser))
+        return replace(solution, echo=echoed(solution)) if options.follows_evolution else solution
 
     def detect(self, operator: Operator, y: Array, watch: Watch | None = None) -> Detection:
         """With scores on the denoiser's own scale."""

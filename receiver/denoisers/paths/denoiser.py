@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import expit, logit, logsumexp
 
-from receiver.arrays import Array, complex_normal, energy, mix_antennas
+from receiver.arrays import Array, complex_normal, covariance, energy, mix_antennas
 from receiver.denoisers.known import known_offsets
 from receiver.denoisers.ladder import LADDER, noise_units
 from receiver.denoisers.paths.effects import MOST_PATHS, Explained, explain
@@ -14,6 +14,7 @@ from receiver.denoisers.paths.peaks import Peaks, polish
 from receiver.denoisers.paths.scatter import Scatter
 from receiver.geometry import AntennaArray
 from receiver.model import Denoised
+from receiver.solvers.loop import Solution
 
 LEAST = 12.0
 """A user's SNR is taken to be at least this, times 1 + √(gains a path): about the weakest that can be detected."""
@@ -50,6 +51,19 @@ class FewPaths:
         white = (r / np.float32(tau)).reshape(-1, *r.shape[2:])
         evidence = self._explain(white, self._white)[1].evidence
         return evidence.astype(np.float32).reshape(r.shape[:2])
+
+    def echo(self, solution: Solution) -> Array:
+        """`Solution.echo`, 2χ/(1 − χ). A probe would count the jumps from peak to peak as gain, so χ is taken as the
+        square of the Onsager term.
+
+        On an array a fit lies in one beam, while the whitening charges it to all antennas. The factor √p for that was
+        found by simulation, on 4 to 32 antennas.
+        """
+        (_, groups, size, antennas), samples = solution.r.shape, solution.z.shape[1]
+        jacobian = self(solution.r, covariance(solution.z) + solution.floor).jacobian
+        onsager = np.trace(jacobian, axis1=1, axis2=2).real * (groups * size / (samples * antennas))
+        gain = np.minimum(onsager**2, 0.8)[:, None, None, None]
+        return 2 * gain / (1 - gain) * (antennas**0.5 if self._array else 1)
 
     def resolve(self, estimate: Array) -> Array:
         """(S, p) -> (n, 5): the paths that make up a channel, strongest first.
