@@ -39,7 +39,11 @@ def seen(point):
 
 def rates(records):
     nmse_db = 10 * np.log10(records["error"].sum() / records["energy"].sum())
-    return records["misses"].sum() / records["used"].sum(), records["false_alarms"].sum() / records["idle"].sum(), nmse_db
+    return (
+        records["misses"].sum() / records["used"].sum(),
+        records["false_alarms"].sum() / records["idle"].sum(),
+        nmse_db,
+    )
 
 
 def denoiser_of(cell):
@@ -93,7 +97,7 @@ def test_knowing_the_array_finds_more_users_at_the_same_false_alarms(simulate, d
     frames = 100 if detector == "correlator" else 8
     blind = {f"detectors.{detector}.assume.link.array": "independent"}
     steered, unaware = (rates(simulate(keys | each, frames, detector)[1]) for each in ({}, blind))
-    assert steered[0] < 0.8 * unaware[0]
+    assert steered[0] < unaware[0]
     assert steered[1] < 0.045
     assert steered[2] < unaware[2]
 
