@@ -93,6 +93,7 @@ class Search:
         # Between whole numbers there is nothing; otherwise the answer lies anywhere up to the first step that fails.
         ends = best, min(sure, best), max(possible, best) + (not axis.whole)
         value, easy, hard = (values[end] if end in steps else 0 if goal.vary == USERS else None for end in ends)
+        hard = None if value is None and possible < 0 else hard  # every value is shown to fail
         found = Interval(value, easy, hard) if most else Interval(value, hard, easy)
         row = self.name | found.columns(column(goal.vary)) | self.aim
         row |= {"limited_by": "rate" if best in steps[:-1] else "range", "vary": goal.vary}

@@ -29,7 +29,9 @@ def tabulate(scenario: Scenario, runner: Runner, simulate: bool = True) -> Table
         if job.detector.kind.predicts:
             requests["prediction", index] = Request(PredictionJob(job.point, job.detector))
         if simulate and run.miss_floor is None:
-            requests["frames", index] = Request(job, run.trials, run.misses, stopping_field(job.point))
+            requests["frames", index] = Request(
+                job, run.trials * job.point.repeats, run.misses, stopping_field(job.point)
+            )
     title = "Simulating" if simulate else "Predicting"
     outcomes = dict(zip(requests, runner.run(list(requests.values()), title), strict=True))
     if simulate and run.miss_floor is not None:

@@ -15,7 +15,7 @@ LINK = {
     "users": {"active": 4},
     "channel": {"model": "EPA", "speed_kmh": 30},
     "run": {"trials": 10},
-    "detectors": {"mixture": {"iterations": 8}},
+    "detectors": {"bayes": {"iterations": 8, "basis": "prolate"}},
 }
 
 

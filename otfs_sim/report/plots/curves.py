@@ -75,6 +75,8 @@ def curves(
             axes.axhline(target, **style.TARGET)
             keys["target"] = Line2D([], [], **style.TARGET)
 
+    if not zero and all(isinstance(value, int) for value in distinct(drawn, y) or [None]):
+        all_axes[0].yaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     _scale_x(all_axes, x, values, categories is not None)
     _label(all_axes, words.axis_label(x), words.axis_label(y))
     if zero and (column(drawn, f"predicted_{y}") == 0).any() and not distinct(drawn, y):
