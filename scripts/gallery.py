@@ -15,17 +15,17 @@ ROOT = Path(__file__).parents[1]
 SHOWN = {  # the question, the options of the run, and those of the plot
     "massive-access": ("How many users can each LASSO denoiser find?", "--trials 40", ""),
     "high-speed-train": ("Which detector serves the most users at 500 km/h?", "--trials 10", ""),
-    "why-otfs": ("What does it take to survive speed?", "--trials 20", ""),
-    "waveforms": ("Does the waveform matter, or the receiver?", "--trials 3", "--y nmse_db"),
-    "massive-mimo": ("What do more antennas buy for weak users?", "--trials 10", ""),
-    "flat-mimo": ("How many antennas do 2,000 devices in flat fading need?", "--trials 4", ""),
+    "why-otfs": ("What does it take to survive speed?", "--trials 10", ""),
+    "waveforms": ("Does the waveform matter, or the receiver?", "--trials 2", "--y nmse_db"),
+    "massive-mimo": ("What do more antennas buy for weak users?", "--trials 5", ""),
+    "flat-mimo": ("How many antennas do 2,000 devices in flat fading need?", "--trials 2", ""),
     "array-train": ("What does a receiver gain by knowing its array?", "--trials 2", ""),
     "urban-near-far": ("How much do strong users hide weak ones?", "--trials 15", ""),
     "leo-satellite": ("How many users can one satellite beam hear?", "--trials 5", ""),
     "leo-wide-beam": ("And when delays outlast a symbol?", "--trials 5", ""),
-    "train-packets": ("How many packets get through, with the data in the preamble's frame?", "--trials 3", ""),
-    "nr-prach": ("When does the 5G PRACH need its restricted sets?", "--trials 10", ""),
-    "nr-prach-conformance": ("Does the receiver pass 3GPP's PRACH test?", "--trials 100", "--where users.active=1"),
+    "train-packets": ("How many packets get through, with the data in the preamble's frame?", "--trials 2", ""),
+    "nr-prach": ("When does the 5G PRACH need its restricted sets?", "--trials 5", ""),
+    "nr-prach-conformance": ("Does the receiver pass 3GPP's PRACH test?", "--trials 50", "--where users.active=1"),
     "rach-3gpp": ("How many devices does LTE's random access let in?", "", ""),
     "rach-otfs": ("What is a better detector worth in a burst?", "", ""),
     "paper-fig1": ("Does AMP follow its state evolution, and beat ISTA?", "--trials 10", "--y trace"),
@@ -62,7 +62,8 @@ def draw(name: str) -> None:
 def section(name: str) -> str:
     description = tomllib.loads(names.text(name))["description"]
     lines = "\n".join(f"    {command}" for command in commands(name))
-    return f"## {SHOWN[name][0]}\n\n{description}.\n\n{lines}\n\n![The plot of {name}](images/{name}.png)\n"
+    image = f"\n![The plot of {name}](images/{name}.png)\n" * (ROOT / f"docs/images/{name}.png").exists()
+    return f"## {SHOWN[name][0]}\n\n{description}.\n\n{lines}\n{image}"
 
 
 def main() -> None:
