@@ -8,7 +8,19 @@ import os
 import subprocess
 import sys
 
-GROUPS = ("commands", "receivers", "lasso", "loops", "studies", "access", "recordings", "waveforms", "arrays", "packets")
+GROUPS = (
+    "commands",
+    "waiting",
+    "receivers",
+    "lasso",
+    "loops",
+    "studies",
+    "access",
+    "recordings",
+    "waveforms",
+    "arrays",
+    "packets",
+)
 
 
 def report(group: str) -> int:

@@ -1,9 +1,14 @@
 """Print the table of docs/performance.md: each detector's cost at three sizes, with 1 and 16 antennas."""
 
-import json
+import csv
+import os
 import subprocess
 import sys
+import tempfile
 import time
+from pathlib import Path
+
+import tomli_w
 
 LIMIT_S = 30
 SIZES = {  # delay bins, Doppler bins, preambles, users
@@ -16,15 +21,24 @@ DETECTORS = {
     **{f"sgl by {solver}": {"type": "sgl", "solver": solver} for solver in ("ista", "fista", "vamp")},
     **{
         name: {"type": name}
-        for name in ("bayes", "mixture", "correlator", "block-omp", "covariance-ml", "sbl", "oracle")
+        for name in (
+            "bayes",
+            "mixture",
+            "paths",
+            "correlator",
+            "matched",
+            "block-omp",
+            "covariance-ml",
+            "sbl",
+            "oracle",
+            "bound",
+        )
     },
 }
 
 
 def case(size: str, antennas: int, name: str) -> str:
-    """Seconds to prepare / milliseconds a frame, through the Python API on one core."""
-    import otfs_sim
-
+    """Seconds for the whole command, with a cold cache and on one core / milliseconds a frame."""
     delay_bins, doppler_bins, count, users = SIZES[size]
     scenario = {
         "frame": {"delay_bins": delay_bins, "doppler_bins": doppler_bins},
@@ -34,12 +48,16 @@ def case(size: str, antennas: int, name: str) -> str:
         "link": {"antennas": antennas},
         "detectors": {"it": DETECTORS[name]},
     }
-    start = time.perf_counter()
-    try:
-        (row,) = otfs_sim.run(scenario, trials=1, jobs=1).rows
-    except ValueError:
-        return "refused"
-    return f"{time.perf_counter() - start:.1f} / {row['ms_per_frame']:.{0 if row['ms_per_frame'] > 10 else 1}f}"
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "case.toml").write_text(tomli_w.dumps(scenario))
+        command = [sys.executable, "-m", "otfs_sim", "run", "case.toml", "--trials", "1", "--jobs", "1", "--out", "out"]
+        cold, start = os.environ | {"OTFS_SIM_CACHE": str(Path(folder, "cache"))}, time.perf_counter()
+        if subprocess.run(command, cwd=folder, env=cold, capture_output=True, timeout=LIMIT_S).returncode:
+            return "refused"
+        seconds = time.perf_counter() - start
+        (row,) = csv.DictReader(Path(folder, "out", "results.csv").read_text("utf-8-sig").splitlines())
+    frame = float(row["ms_per_frame"])
+    return f"{seconds:.1f} / {frame:.{0 if frame > 10 else 1}f}"
 
 
 def main() -> None:
@@ -52,8 +70,7 @@ def main() -> None:
             try:
                 if size in slow or (cells and size != "8×4" and cells[-1].startswith(">")):
                     raise subprocess.TimeoutExpired(name, LIMIT_S)  # a smaller case was too slow already
-                child = [sys.executable, __file__, "--case", json.dumps([size, antennas, name])]
-                cells.append(subprocess.check_output(child, text=True, timeout=LIMIT_S).strip())
+                cells.append(case(size, antennas, name))
             except subprocess.TimeoutExpired:
                 slow.add(size)
                 cells.append(f"> {LIMIT_S}")
@@ -61,4 +78,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    print(case(*json.loads(sys.argv[2]))) if sys.argv[1:2] == ["--case"] else main()
+    main()

@@ -21,8 +21,8 @@ from receiver.operators.band import narrowed
 from receiver.settings import Options
 from receiver.solvers.loop import Solution
 
-ALARMS = 60
-FEWEST_FRAMES, MOST_FRAMES = 20, 2000
+ALARMS, EFFORT = 60, 2**19
+FEWEST_FRAMES, MOST_FRAMES = 10, 2000
 """Calibration stops once it expects `ALARMS` false alarms, within these. Rarer ones rest on the fitted tail."""
 
 
@@ -65,11 +65,15 @@ def _any_channel(covariance: ChannelCovariance) -> Statistic:
     return Statistic(score)
 
 
-def calibrate(raw: Detector, cell: Cell, false_alarm: float, surveyed: Arrays, any_power: bool = False) -> Arrays:
-    """`any_power` says that the scores do not depend on the scale of the samples."""
+def calibrate(raw: Detector, cell: Cell, false_alarm: float, surveyed: Arrays, judged: bool = False) -> Arrays:
+    """`judged` scores do not depend on the scale of the samples, and have nearly the law that they claim.
+
+    Their tail is then exponential, so that costly frames can be few.
+    """
     rng = np.random.default_rng(0xCA11B)
     idle, seen, count, frames = [], [], 0, 0
-    while (count < ALARMS / false_alarm or frames < FEWEST_FRAMES) and frames < MOST_FRAMES:
+    wanted = min(ALARMS / false_alarm, max(EFFORT // (cell.size * cell.antennas), 2500) if judged else np.inf)
+    while (count < wanted or frames < FEWEST_FRAMES) and frames < MOST_FRAMES:
         batch = cell.frames(rng)
         operator, y = narrowed(batch.operator, batch.y, surveyed["span"], surveyed["band"])
         found = raw.detect(operator, y)
@@ -85,7 +89,7 @@ def calibrate(raw: Detector, cell: Cell, false_alarm: float, surveyed: Arrays, a
     marks[:, -1] = np.log(3 + (law(scores) > 2).sum(axis=1))
     # Frames whose marks are normal leave this range about once in a thousand.
     usual = marks.mean(axis=0) + np.array([[-4], [4]]) * (marks.std(axis=0) + 0.01)
-    if any_power:
+    if judged:
         usual[:, 0] = -np.inf, np.inf
     arrays = surveyed | fit_covariance(cell)
     exact = IdleLaw.of_noise(_any_channel(ChannelCovariance.of(arrays)), cell, false_alarm)

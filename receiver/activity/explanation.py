@@ -17,6 +17,8 @@ JOINS = 4.0
 """Nats that a group must add. One that adds fewer is too weak to leave a ghost."""
 FAINT = 0.02
 """A direction of a channel that is this far under the noise is left to the noise."""
+ROOM = 4.0
+"""Members are cancelled as if this much stronger: a few paths can lie where a Gaussian channel seldom does."""
 HIGHEST_SNR = 1e7
 """The noise is taken to be no further under a user, since complete columns are complete to about 70 dB."""
 SINGLE_PRECISION_SNR = 3e3
@@ -114,7 +116,8 @@ def explain(operator: Operator, y: Array, complete: Callable[[int], Array]) -> t
         if noise > 0.8 * before and max(moves, default=0) < SETTLED / antennas:
             break
         snrs, before = updated, noise
-    return found, {
+    roomy = {group: _visible(complete(group), snr) * (ROOM * snr) ** 0.5 for group, snr in snrs.items()}
+    return Explanation.of(roomy, samples)._replace(least_noise=found.least_noise), {
         group: Gains(gains[group], powers[group] * (1 - explained[place])) for group, place in found.members.items()
     }
 

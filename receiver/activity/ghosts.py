@@ -37,6 +37,8 @@ class GhostTest:
     """Groups that score more than this are tested."""
     posterior: bool = False
     """Whether the detector aims at the posterior mean, and so gives way to the exact one where that fits better."""
+    whole: bool = True
+    """Whether the detector's basis holds nearly all of a channel. If not, it ghosts however well it fits."""
 
     def __call__(self, operator: Operator, y: Array, solution: Solution, white: Array, score: Array) -> Detection:
         """`white` is the detector's whitened input, and `score` the rarities that it gave."""
@@ -60,7 +62,7 @@ class GhostTest:
             theirs = np.inf if frame.diverged[0] else energy(z, 0)
             # In a crowded frame a detector that knows channels to be sparse leaves less, and is then believed.
             crowded = explanation.freedom < CROWDED * samples and ours > explanation.least_noise * y.size
-            if exact := not (crowded and ours > CLEARLY * theirs):
+            if exact := not (crowded and self.whole and fitted.any() and ours > CLEARLY * theirs):
                 found, residual = explanation, left
             if self.posterior and exact:
                 means, variance = self._posterior(operator, gains, estimate.shape)

@@ -129,8 +129,8 @@ def ghost_test(
 ) -> GhostTest:
     columns = GroupColumns(cell.columns, ChannelCovariance.of(arrays))
     # Scores somewhat under the threshold are tested too, so that the curve of misses against false alarms holds there.
-    threshold = -np.log10(false_alarm)
-    return GhostTest(statistic, law, columns, max(min(threshold, 2), threshold - 1), posterior)
+    threshold, whole = -np.log10(false_alarm), cell.leakage < 0.03 * cell.antennas
+    return GhostTest(statistic, law, columns, max(min(threshold, 2), threshold - 1), posterior, whole)
 
 
 def judged(estimator: Estimator, cell: Cell, false_alarm: float, arrays: Arrays, posterior: bool = False) -> Detector:

@@ -9,15 +9,15 @@ import numpy as np
 from pydantic import Field
 
 from receiver.activity.calibration import calibrate, calibrated
-from receiver.activity.judge import in_band, judged, survey
+from receiver.activity.judge import Judged, in_band, judged, survey
 from receiver.activity.law import IdleLaw, Statistic
-from receiver.activity.whitening import echo, whiten
+from receiver.activity.whitening import echo
 from receiver.arrays import Array, Arrays, deviation, prefixed, unprefixed
 from receiver.denoisers.real_axis import OnRealAxis
 from receiver.detectors.apportion import Apportion
 from receiver.detectors.prediction import predict
 from receiver.evolution.tuning import Build, Ranges, rough_evolution, tune
-from receiver.model import Cell, Denoiser, Detection, Kind, Operator, Prepared, Staged, Watch
+from receiver.model import Cell, Denoiser, Kind, Operator, Prepared, Staged, Watch
 from receiver.settings import Options
 from receiver.solvers import SOLVERS
 from receiver.solvers.loop import ITERATIONS, TOLERANCE, Solution, solve
@@ -73,12 +73,6 @@ class IterativeDetector:
         echoed = getattr(self.denoiser, "echo", partial(echo, self.denoiser))
         return replace(solution, echo=echoed(solution)) if options.follows_evolution else solution
 
-    def detect(self, operator: Operator, y: Array, watch: Watch | None = None) -> Detection:
-        """With scores on the denoiser's own scale."""
-        solution = self.solve(operator, y, watch)
-        white, _ = whiten(solution, operator.signatures(solution.z))
-        return Detection(solution.x, self.statistic.score(white), solution.iterations, solution.diverged)
-
 
 def _gaussian_input(options: Iterative, cell: Cell, surveyed: Arrays) -> bool:
     """Whether an idle group's input can be trusted to be noise. Coherent groups are tested exactly in any case."""
@@ -96,10 +90,11 @@ def fit_iterative(family: Family, options: Iterative, cell: Cell, false_alarm: f
     levels = deviation(evolution.covariance(evolution.run(denoiser, options.iterations, 1e-2))).mean(axis=1)
     detector = IterativeDetector(denoiser, options, float(levels[-1] if np.isfinite(levels[-1]) else levels[0]))
     arrays = prefixed("tuned", tuned) | {"tau": np.array(detector.tau)}
-    if not _gaussian_input(options, cell, surveyed):
-        return arrays | calibrate(detector, cell, false_alarm, surveyed, any_power=True)
     law = IdleLaw.of_noise(detector.statistic, cell, false_alarm, 1 / detector.tau)
-    return arrays | surveyed | prefixed("law", vars(law))
+    if _gaussian_input(options, cell, surveyed):
+        return arrays | surveyed | prefixed("law", vars(law))
+    measured = calibrate(Judged(detector, law, None), cell, false_alarm, surveyed, judged=True)
+    return arrays | measured | prefixed("white", vars(law))
 
 
 def build_iterative(
@@ -109,7 +104,8 @@ def build_iterative(
     detector = IterativeDetector(build(**tuned), options, float(arrays["tau"]))
     given = {**family.fixed, **tuned}, options.iterations, detector.denoiser.period
     if not _gaussian_input(options, cell, arrays):
-        return Prepared(calibrated(detector, cell, false_alarm, arrays), *given)
+        raw = Judged(detector, IdleLaw(**unprefixed("white", arrays)), None)
+        return Prepared(calibrated(raw, cell, false_alarm, arrays), *given)
     if cell.gains is not None and hasattr(detector.denoiser, "knowing"):
         # State evolution's draws belong to no device, so there is no prediction.
         detector = replace(detector, denoiser=detector.denoiser.knowing(cell.gains))

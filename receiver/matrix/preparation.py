@@ -83,6 +83,7 @@ def _prepare(kind: Kind, options: Options, frames: MatrixFrames, false_alarm: fl
 
 
 def _amp_inside(detector: Any) -> IterativeDetector | None:
+    """None for any other solver, which a calibration wraps."""
     while hasattr(detector, "detector"):
         detector = detector.detector
     estimator = getattr(detector, "estimator", None)

@@ -10,12 +10,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 
-def command(line: str) -> tuple[float, float, list[dict[str, str]]]:
-    """Seconds, peak megabytes, and the rows of results.csv."""
+def command(line: str, cache: str | None = None) -> tuple[float, float, list[dict[str, str]]]:
+    """Seconds, peak megabytes, and the rows of results.csv. The cache is cold unless one is named."""
     with tempfile.TemporaryDirectory() as folder:
         start = time.perf_counter()
         child = subprocess.Popen(
-            [sys.executable, "-m", "otfs_sim", *line.split()], cwd=folder, stdout=subprocess.DEVNULL
+            [sys.executable, "-m", "otfs_sim", *line.split()],
+            cwd=folder,
+            stdout=subprocess.DEVNULL,
+            env=os.environ | {"OTFS_SIM_CACHE": cache or f"{folder}/cache"},
         )
         _, status, usage = os.wait4(child.pid, 0)
         elapsed = time.perf_counter() - start

@@ -30,7 +30,7 @@ def measure() -> Iterator[tuple[str, float, str, float]]:
     yardstick = seconds_a_frame("otfs", 8)
     yield "OTFS sensing, 20 iterations: times the yardstick", yardstick / ours, ">=", 10
     ours = our_frame("high-speed-train", "mixture", {"users.active": 80}, 8)
-    yield "mixture at 80 users: times the OTFS yardstick", yardstick / ours, ">=", 1
+    yield "mixture at 80 users: times the OTFS yardstick", yardstick / ours, ">=", 4
     yardstick, start = seconds_a_frame("paper", 40), time.perf_counter()
     stopped = otfs_sim.run("paper-fig2", jobs=1).rows
     ours = time.perf_counter() - start
