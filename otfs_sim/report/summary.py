@@ -92,8 +92,7 @@ def _judge(row: Row, swept: Sequence[str], lax: set[tuple[Any, ...]]) -> Row:
     elif (row.get("difference_low") or 0) > 0:
         winner, loser = second, first
     if excused := [label for label in (first, second) if label != loser and _place(row, swept, label) in lax]:
-        verdict = f"too many false alarms from {' and '.join(map(shown, excused))} allow no verdict"
-        return {"winner": None, "behind": excused, "verdict": verdict}
+        return {"winner": None, "behind": excused, "verdict": "too many false alarms allow no verdict"}
     if winner is None:
         return {"winner": None, "behind": [], "verdict": "the data cannot tell them apart"}
     return {"winner": winner, "behind": [loser], "verdict": f"{shown(winner)} is better"}

@@ -47,8 +47,7 @@ def test_fewer_misses_bought_with_false_alarms_win_nothing():
     lax = {"p_false_alarm": 0.1, "p_false_alarm_low": 0.05}
     points = [({"k": 1}, {"classic": 0.0, "sgl": 0.2}), ({"k": 2}, {"classic": 0.5, "sgl": 0.2})]
     assert remarks(tables(points, classic=lax), ["k"], 1e-3) == [
-        "Misses, classic against sgl: sgl is better at k = 2; "
-        "too many false alarms from classic allow no verdict at k = 1.",
+        "Misses, classic against sgl: sgl is better at k = 2; too many false alarms allow no verdict at k = 1.",
         "classic has 100 times the false alarms of its target at every point.",
     ]
     assert "classic is better at k = 1" in remarks(tables(points, classic=lax), ["k"], 0.1)[0]
