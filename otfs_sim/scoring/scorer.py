@@ -80,7 +80,7 @@ class Scorer(Receiver):
         # With a payload, only the last of many runs of the solver gives the estimate.
         iterations = 0 if payload else self.prepared.iterations
         if (name := (self.settings.type, payload is None)) not in _warm:
-            self.detect(frames, operator)
+            self.detect(frames)  # with an operator of its own, since a Gaussian one keeps state
             _warm.add(name)
         trace, start = Trace(truth, iterations), time.thread_time()
         found = self.detect(frames, operator, trace if iterations else None)
