@@ -8,7 +8,7 @@ import otfs_sim
 ROOT = Path(__file__).parents[1]
 LOADS = {  # users near 1% misses, and frames
     "mixture": ([86, 92], 400),
-    "covariance-ml": ([40, 44], 150),
+    "covariance-ml": ([40, 44], 100),
     "sgl": ([21, 25], 1000),
     "correlator": ([3, 5], 2000),
 }

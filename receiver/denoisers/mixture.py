@@ -9,7 +9,8 @@ import numpy as np
 from receiver.arrays import Array, joined, split
 from receiver.denoisers.known import known_offsets
 from receiver.denoisers.ladder import design_rung, in_units, noise_units, rung_offsets
-from receiver.denoisers.tree import Tree, add_moments, search
+from receiver.denoisers.moments import add_moments
+from receiver.denoisers.tree import Tree, search
 from receiver.model import Denoised
 
 
