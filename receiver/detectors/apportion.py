@@ -1,7 +1,7 @@
 """Spend the false alarms on the devices that need them, where each one's mean gain is known.
 
-Dividing each preamble's p-value by a weight keeps the mean rate if the weights' mean is one (Genovese, Roeder and
-Wasserman, Biometrika, 2006). The best weight is the chance that its device arrives right at the threshold.
+Dividing each preamble's p-value by a weight keeps the mean rate if the weights' mean is one. The best weight is the
+chance that its device arrives right at the threshold.
 """
 
 from dataclasses import dataclass, replace

@@ -78,7 +78,7 @@ class ClusterChannel(ProfileChannel):
         return phasor(rng.random((*shape, antennas), np.float32)) * np.sqrt(self.shares, dtype=np.float32)[..., None]
 
     def directions(self, rng: np.random.Generator, shape: tuple[int, ...], upright: bool) -> Array:
-        """Azimuths are scaled about their mean, as in 7.7.5.1, to an RMS spread of exactly `angle_spread_deg`."""
+        """Azimuths are scaled about their mean to an RMS spread of exactly `angle_spread_deg`."""
         (azimuths, zeniths), shares = self.clusters.rays_deg[:2], self.shares
         turns = np.exp(1j * np.radians(azimuths))
         offsets = np.angle(turns / np.sum(shares * turns))

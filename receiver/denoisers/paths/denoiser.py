@@ -57,7 +57,7 @@ class FewPaths:
         square of the Onsager term.
 
         On an array a fit lies in one beam, while the whitening charges it to all antennas. The factor √p for that was
-        found by simulation, on 4 to 32 antennas.
+        found by simulation, on 8 antennas.
         """
         (_, groups, size, antennas), samples = solution.r.shape, solution.z.shape[1]
         jacobian = self(solution.r, covariance(solution.z) + solution.floor).jacobian

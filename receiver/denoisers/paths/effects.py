@@ -1,4 +1,4 @@
-"""A group as a sum of single effects (Wang, Sarkar, Carbonetto and Stephens, J. R. Stat. Soc. B, 2020).
+"""A group as a sum of single effects (Wang, Sarkar, Carbonetto and Stephens, 2020).
 
 In unit noise, a path of CN(0, γ) gain at a point with correlation t has the Bayes factor exp(|t|² γ/(1 + γ))/(1 + γ).
 Its posterior over the mesh is the softmax of that. Paths are taken one by one, each from what the earlier ones leave:

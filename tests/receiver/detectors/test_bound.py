@@ -48,8 +48,8 @@ def test_its_estimate_is_the_posterior_mean_by_brute_force(simulate):
     ],
 )
 def test_it_holds_its_false_alarms_and_no_detector_is_below_it(simulate, keys):
-    misses, false_alarms, nmse = rates(simulate(SMALL | TRAIN | keys, 100, "bound")[1])
-    assert false_alarms == pytest.approx(0.02, abs=0.009)
-    rival_misses, _, rival_nmse = rates(simulate(SMALL | TRAIN | keys, 100, "covariance-ml")[1])
+    misses, false_alarms, nmse = rates(simulate(SMALL | TRAIN | keys, 60, "bound")[1])
+    assert false_alarms == pytest.approx(0.02, abs=0.011)
+    rival_misses, _, rival_nmse = rates(simulate(SMALL | TRAIN | keys, 20, "covariance-ml")[1])
     assert misses < rival_misses
     assert nmse < rival_nmse

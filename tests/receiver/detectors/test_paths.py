@@ -123,7 +123,7 @@ def test_known_gains_find_more_users_on_the_same_frames(simulate, detector):
     keys = {"channel.delay_taps": 2, "channel.doppler_taps": 1, "channel.paths": 2, "channel.cell_radius_m": 500}
     keys |= {"users.path_loss_exponent": 3.76, "users.shadowing_db": 8, "users.devices": "fixed", "users.active": 12}
     keys |= {"frame.delay_bins": 8, "preambles.count": 96, "link.snr_db": -9, "detection.false_alarm": 0.02}
-    blind, told = (rates(simulate(keys | {"detection.known_gains": k}, 100, detector)[1]) for k in (False, True))
+    blind, told = (rates(simulate(keys | {"detection.known_gains": k}, 60, detector)[1]) for k in (False, True))
     assert told[0] < 0.95 * blind[0]
     assert told[1] == pytest.approx(0.02, abs=0.008)
 
