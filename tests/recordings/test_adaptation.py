@@ -117,3 +117,9 @@ def test_the_window_holds_both_the_longest_and_the_fastest_of_a_sweep():
     window = design_point(scenario, False)[0].link.window
     assert window.doppler == pytest.approx(scenario.points[0].link.window.doppler, rel=0.01)
     assert window.delay == pytest.approx(scenario.points[1].link.window.delay, rel=0.01)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_strong_users_on_shifts_of_one_root_are_not_taken_to_lie_outside(seed):
+    link = SLOW | SHIFTS | {"users.active": 8, "channel.speed_kmh": 120, "channel.cell_radius_m": 500}
+    assert "window" not in adapt(link | {"preambles.seed": seed}, {"link.snr_db": 20})[1]

@@ -29,12 +29,12 @@ MOST_WIDENINGS = 4
 
 def adapted(point: Point, capture: Capture, assumed_keys: Collection[str]) -> tuple[Point, list[str]]:
     """The point to prepare for, and what to tell the user. `assumed_keys` are those under the detector's `assume`."""
-    frames, spectra, original = sample_frames(capture), Link(point.link).spectra, point
+    frames, original = sample_frames(capture), point
     frame, notes, reason = point.link.frame, [], ""
     values: dict[str, Any] = {}
     for attempt in range(MOST_WIDENINGS + 1):
         window = _window(point)
-        found = survey(frames, spectra, frame, window)
+        found = survey(frames, original.link, window)
         if not found.outside or not any(extent := _extent(found.outside, window)):
             break
         # A frame may have a rule of its own for the window, as the PRACH has.

@@ -4,6 +4,8 @@ Ripple in a filter delays a copy into the next cyclic shift's zone, and an imbal
 turns a Zadoff-Chu root into its neighbour in the standard's order. No receiver can tell those from a faint user.
 """
 
+from functools import lru_cache
+
 import numpy as np
 from scipy.fft import fft, ifft
 
@@ -20,6 +22,7 @@ JUST_SEEN = 10
 """The energy of a barely detectable user over the noise in a sample, for one whose estimate was shrunk to nothing."""
 
 
+@lru_cache(maxsize=4)
 def powers_db(link: LinkSettings, *quantiles: float) -> Array:
     """Of the link's users before fading, against the power that its SNR refers to."""
     users = link.replace({"users.active": 1000, "users.choice": "random"}).users

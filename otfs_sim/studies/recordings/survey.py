@@ -8,8 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from otfs_sim.files.capture import Capture
-from otfs_sim.link.waveforms.frame import Frame
+from otfs_sim.link.settings import LinkSettings
+from otfs_sim.link.waveforms.frame import Frame, codebook
 from otfs_sim.link.window import Window
+from otfs_sim.reception.bases import grid_basis
+from otfs_sim.reception.codebook import random_like
 from otfs_sim.reception.timing import Lattice
 from otfs_sim.studies.recordings.frames import rescaled
 from otfs_sim.studies.recordings.pursuit import CERTAIN, Pick, Pursuit
@@ -20,8 +23,9 @@ MOST_PRODUCTS = 1e10
 """Multiplications, about a second's worth, after which no further frame is looked at."""
 OUTSIDE = 0.05
 """The mean share of a user's energy beyond the window that counts. The window's own edge leaves about 2%."""
-FAINTEST = 1e-3
-"""Of a frame's strongest user. What is weaker may be a flaw of the radio that sent it."""
+FAINTEST = {True: 1e-3, False: 0.05}
+"""Of a frame's strongest user, by whether the preambles are as unlike as random ones. What is weaker may be a flaw of
+the radio, or what is left of several users adding up on a preamble that resembles theirs."""
 
 
 @dataclass(frozen=True)
@@ -46,8 +50,10 @@ def sample_frames(capture: Capture) -> list[Array]:
     return [y for y in [*(y for *_, y in loud[:1]), *spread, *(y for *_, y in loud[1:])] if y.any()]
 
 
-def survey(frames: list[Array], spectra: Array, frame: Frame, window: Window) -> Survey:
+def survey(frames: list[Array], link: LinkSettings, window: Window) -> Survey:
     """Take from each frame all that the window can hold, and search what is left far around it."""
+    frame, spectra = link.frame, codebook(link.frame, link.preambles)
+    faintest = FAINTEST[random_like(frame, link.preambles, grid_basis(frame, link.window))]
     inner, rings = _inner(window), _rings(frame, window)
     products = spectra.size * len(rings[-1].delays) * len(rings[-1].dopplers)
     count = math.ceil(MOST_PRODUCTS / (products * frames[0].shape[1])) if frames else 0
@@ -59,7 +65,7 @@ def survey(frames: list[Array], spectra: Array, frame: Frame, window: Window) ->
         # If the rounds ran out, what is no stronger than their last paths may be an alias of more inside.
         least = 2 * min((path.energy for path in inside[-3:]), default=0)
         outside = [path for path in outside if path.energy > least]
-        users = _users(inside + outside)
+        users = _users(inside + outside, faintest)
         if users:
             snrs.append(np.mean(list(users.values())) / pursuit.noise * frame.samples / frame.sampling.duration)
         if users and inside and not window.doppler and not window.on_grid:
@@ -71,6 +77,7 @@ def survey(frames: list[Array], spectra: Array, frame: Frame, window: Window) ->
             lost += shares[-1] > 0.5 and any(beyond(window, path.delay, path.doppler) > 1 for path in own)
     # A few users far outside matter even among many that fit.
     misfit = bool(shares and (np.mean(shares) > OUTSIDE or lost > 1))
+    drifting *= 2 * len(drifting) > len(snrs)  # in a few frames, other users may mimic one
     return Survey(10 * math.log10(np.median(snrs)) if snrs else -math.inf, strays * misfit + drifting)
 
 
@@ -93,12 +100,12 @@ def beyond(window: Window, delay: Array | float, doppler: Array | float) -> Arra
     return np.hypot(delay - np.clip(delay, 0, window.delay), doppler - np.clip(doppler, low, high))
 
 
-def _users(picks: list[Pick]) -> dict[int, float]:
+def _users(picks: list[Pick], faintest: float) -> dict[int, float]:
     """The energy of each preamble that is certainly in use."""
     totals: dict[int, float] = defaultdict(float)
     for pick in picks:
         totals[pick.preamble] += pick.energy
-    least = FAINTEST * max(totals.values(), default=0)
+    least = faintest * max(totals.values(), default=0)
     return {pick.preamble: totals[pick.preamble] for pick in picks if pick.certain and totals[pick.preamble] > least}
 
 
