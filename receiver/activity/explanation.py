@@ -147,9 +147,7 @@ def _newcomers(
         if _likeliest(energy(u), energy(block.T) * found.freedom / samples, noise, antennas, samples)[0] < JOINS / 2:
             failures += 1
             continue
-        left = found.remainder(block)
-        q, axes = np.linalg.eigh(block.conj().T @ left)
-        q = np.maximum(q, 1e-12)
+        left, q, axes = _beside(found, block)
         gain, snr = _likeliest(energy(axes.conj().T @ u), q, noise, antennas, samples)
         failures = 0 if gain > JOINS else failures + 1
         if not failures:
@@ -160,6 +158,31 @@ def _newcomers(
             columns, filters = (np.hstack([part, added]) for part in (found.columns, found.filters))
             found = found._replace(columns=columns, filters=filters)
     return joined
+
+
+def lead(operator: Operator, found: Explanation, y: Array, member: int, complete: Callable[[int], Array]) -> float:
+    """The log likelihood by which a member beats the best group that could take its place, as an alias can."""
+    (samples, antennas), residual, without = y.shape, found.remainder(y), found.remainder(y, member)
+    heard = energy(operator.adjoint((without - residual).astype(np.complex64)[None])[0])
+    heard[[group for group in found.members if group != member]] = 0
+    rivals = [
+        group for group in np.argsort(-heard)[:4].tolist() if group != member and heard[group] > heard[member] / 2
+    ]
+    noise = energy(residual, 0) / (antennas * found.freedom) + found.least_noise
+
+    def gain(group: int) -> float:
+        block = _visible(complete(group), samples)
+        _, q, axes = _beside(found, block, member)
+        return _likeliest(energy((block @ axes).conj().T @ without), q, noise, antennas, samples)[0]
+
+    return gain(member) - max(map(gain, rivals)) if rivals else np.inf
+
+
+def _beside(found: Explanation, block: Array, without: int | None = None) -> tuple[Array, Array, Array]:
+    """What the members leave of a group's columns, and the eigenvalues and eigenvectors of their Gram matrix."""
+    left = found.remainder(block, without)
+    q, axes = np.linalg.eigh(block.conj().T @ left)
+    return left, np.maximum(q, 1e-12), axes
 
 
 def _likeliest(energies: Array, q: Array, noise: float, antennas: int, samples: int) -> tuple[float, float]:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.fft import fft
 from scipy.ndimage import uniform_filter1d
 
-from receiver.activity.explanation import Explanation, Gains, explain
+from receiver.activity.explanation import Explanation, Gains, explain, lead
 from receiver.activity.law import IdleLaw, Statistic, against_decoys
 from receiver.activity.whitening import coloured_decoys, inverse_root, restored
 from receiver.antennas import Whitening
@@ -55,8 +55,12 @@ class GhostTest:
         samples, (score,), (estimate,) = len(y), frame.score, frame.estimate
         candidates = score > self.bar
         found, residual, exact = Explanation.of({}, samples), z, False
+
+        def complete(group: int) -> Array:
+            return self.columns(operator, group).complete
+
         if self.posterior or candidates.sum() > 1:  # a ghost needs a host
-            explanation, gains = explain(operator, y, lambda group: self.columns(operator, group).complete)
+            explanation, gains = explain(operator, y, complete)
             left = explanation.remainder(y)
             ours = energy(left, 0) * (samples / explanation.freedom) ** 2
             theirs = np.inf if frame.diverged[0] else energy(z, 0)
@@ -82,9 +86,12 @@ class GhostTest:
             others = candidates & ~np.isin(np.arange(len(score)), list(found.members))
             score[others] = np.minimum(score[others], self._rarity(white, others))
             candidates &= score > self.bar / 2
-            for group in found.members:  # and most users are plainly there
+            for group in set(found.members) & set(np.flatnonzero(candidates).tolist()):
+                # If its rival sent instead, one of G preambles gets a false alarm, and each member runs that risk.
+                odds = np.logaddexp(0, lead(operator, found, y, group, complete))
+                score[group] = min(score[group], (odds + np.log(len(score) / len(found.members))) / np.log(10))
                 if (rarity := found.adds(y, group, residual) / np.log(10)) > PLAINLY * self.bar:
-                    score[group], candidates[group] = min(score[group], rarity), False
+                    score[group], candidates[group] = min(score[group], rarity), False  # plainly there
         weights = _profiles(residual @ across.matrix[0].T)
         for group in np.flatnonzero(candidates).tolist():
             columns, _, directions = self.columns(operator, group)

@@ -172,3 +172,10 @@ def test_a_greedy_plug_in_gets_the_lowest_threshold_that_meets_the_target(meet):
 def test_a_plug_in_detector_is_tested_exactly_on_frames_unlike_its_own(meet):
     alarms, misses, _ = meet({**EVA, **SHIFTS, "users.active": 8}, Greedy, 30, {"users.active": 1, "link.snr_db": 30})
     assert alarms < 2 and misses == 0
+
+
+def test_of_two_groups_with_the_same_columns_neither_is_reported(rng):
+    matrix = complex_normal(rng, 100, 200)
+    matrix[:, 2:4] = matrix[:, :2]
+    found = receiver.detect(matrix, matrix[:, [0, 50]].sum(axis=1) + 0.3 * complex_normal(rng, 100), 2)
+    assert list(found.detected) == [25]
