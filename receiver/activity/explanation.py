@@ -9,75 +9,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from receiver.activity.posterior import Explanation
 from receiver.arrays import Array, energy
-from receiver.detectors.lmmse import inverse_factor
 from receiver.model import Operator
 
 JOINS = 4.0
 """Nats that a group must add. One that adds fewer is too weak to leave a ghost."""
-FAINT = 0.02
+FAINT = 0.05
 """A direction of a channel that is this far under the noise is left to the noise."""
 ROOM = 4.0
 """Members are cancelled as if this much stronger: a few paths can lie where a Gaussian channel seldom does."""
 HIGHEST_SNR = 1e7
 """The noise is taken to be no further under a user, since complete columns are complete to about 70 dB."""
-SINGLE_PRECISION_SNR = 3e3
 SETTLED = 0.7  # in the log of a power, at one antenna; more antennas see smaller errors
 MOST_COLUMNS, ROUNDS = 1024, 12
 _STEPS = 1.4 ** np.arange(-4, 60)
-
-
-class Explanation(NamedTuple):
-    """P = I − filters · columnsᴴ is σ² Σ⁻¹: it takes from a vector what the members can explain."""
-
-    members: dict[int, slice]
-    """Each group's place among the columns."""
-    columns: Array
-    """(L, m), each scaled by its standard deviation over the noise's."""
-    filters: Array
-    """(L, m): P columns."""
-    explained: Array
-    """(m,): the degrees of freedom that each column takes."""
-    least_noise: float = 0.0
-    """What the strongest member leaves, however quiet the frame."""
-
-    def remainder(self, vectors: Array, without: int | None = None) -> Array:
-        """P vectors, for (L, n). `without` is a group that is left out of the explanation."""
-        left = vectors - self.filters @ (vectors.conj().T @ self.columns).conj().T
-        if without not in self.members:
-            return left
-        columns, filters = self.columns[:, self.members[without]], self.filters[:, self.members[without]]
-        uncertainty = np.eye(columns.shape[1]) - columns.conj().T @ filters
-        return left + filters @ np.linalg.solve(uncertainty, filters.conj().T @ vectors)
-
-    def adds(self, y: Array, member: int, residual: Array) -> float:
-        """The log likelihood that a member adds to the others."""
-        columns, filters = self.columns[:, self.members[member]], self.filters[:, self.members[member]]
-        uncertainty, mean = np.eye(columns.shape[1]) - columns.conj().T @ filters, filters.conj().T @ y
-        noise = energy(residual, 0) / (y.shape[1] * self.freedom) + self.least_noise + 1e-30
-        fit = np.vdot(mean, np.linalg.solve(uncertainty, mean)).real / noise
-        return float(fit + y.shape[1] * np.linalg.slogdet(uncertainty)[1])
-
-    @property
-    def freedom(self) -> float:
-        """What is left of the L."""
-        return max(len(self.columns) - self.explained.sum(), 1e-3)
-
-    @classmethod
-    def of(cls, blocks: dict[int, Array], samples: int) -> "Explanation":
-        ends = np.cumsum([0, *(block.shape[1] for block in blocks.values())]).tolist()
-        b = np.hstack([np.empty((samples, 0), np.complex64), *blocks.values()])
-        b = b.astype(np.complex64 if energy(b.T).max(initial=0) < SINGLE_PRECISION_SNR else complex, order="F")
-        filters = b
-        if ends[-1]:
-            root = inverse_factor(b, rows=ends[-1] > samples)
-            filters = (b.T @ (root.T @ root.conj()) if ends[-1] > samples else (root.T @ root.conj()) @ b.T).T
-        return cls(
-            {group: slice(*ends[n : n + 2]) for n, group in enumerate(blocks)},
-            b,
-            filters,
-            np.vecdot(b.T, filters.T).real,
-        )
 
 
 class Gains(NamedTuple):
@@ -94,12 +40,12 @@ def explain(operator: Operator, y: Array, complete: Callable[[int], Array]) -> t
     samples, antennas = y.shape
     snrs: dict[int, float] = {}  # γ/σ²
     noise, before = float(energy(y, 0)) / y.size, np.inf
+    found = None
     for turn in range(ROUNDS + 1):
-        found = Explanation.of(
-            {group: _visible(complete(group), snr) * snr**0.5 for group, snr in snrs.items()}, samples
-        )
-        residual, means, explained = found.remainder(y), found.filters.conj().T @ y, found.explained
-        gains = {group: means[place] * snrs[group] ** 0.5 for group, place in found.members.items()}
+        blocks = {group: _visible(complete(group), snr) for group, snr in snrs.items()}
+        found = Explanation.of(blocks, snrs, samples, found)
+        residual, means, explained = found.remainder(y), found.means(y), found.explained
+        gains = {group: means[place] for group, place in found.members.items()}
         powers = {
             group: energy(gains[group], 0) / (antennas * max(explained[place].sum(), 1e-9))
             for group, place in found.members.items()
@@ -116,14 +62,15 @@ def explain(operator: Operator, y: Array, complete: Callable[[int], Array]) -> t
         if noise > 0.8 * before and max(moves, default=0) < SETTLED / antennas:
             break
         snrs, before = updated, noise
-    roomy = {group: _visible(complete(group), snr) * (ROOM * snr) ** 0.5 for group, snr in snrs.items()}
-    return Explanation.of(roomy, samples)._replace(least_noise=found.least_noise), {
-        group: Gains(gains[group], powers[group] * (1 - explained[place])) for group, place in found.members.items()
-    }
+    assert found is not None
+    roomy = Explanation.of(blocks, {group: ROOM * snr for group, snr in snrs.items()}, samples, found)
+    posteriors = {g: Gains(gains[g], powers[g] * (1 - explained[place])) for g, place in found.members.items()}
+    return roomy._replace(least_noise=found.least_noise), posteriors
 
 
 def _visible(columns: Array, snr: float) -> Array:
-    return columns[:, : max(np.count_nonzero(energy(columns.T) * snr > FAINT), 1)]
+    """In eights, so that a small change of power keeps the same columns."""
+    return columns[:, : 8 * (np.count_nonzero(energy(columns.T) * snr > FAINT) // 8 + 1)]
 
 
 def _newcomers(
@@ -133,30 +80,29 @@ def _newcomers(
     (samples, antennas), start = residual.shape, residual
     heard = energy(operator.adjoint(residual.astype(np.complex64)[None])[0])
     joined: dict[int, float] = {}
-    failures = 0
+    failures, added = 0, np.empty((0, samples), found.columns.dtype)  # P loses addedᵀ · conj(added)
     for group in np.argsort(-heard)[: 2 * samples].tolist():
-        if failures == 3 or found.columns.shape[1] >= MOST_COLUMNS:
+        if failures == 3 or len(found.snrs) + len(added) >= MOST_COLUMNS:
             break
         if group in found.members:
             continue
         block = _visible(complete(group), samples)
-        u = block.conj().T @ residual
-        if energy(u, 0) < 0.3 * energy(block.conj().T @ start, 0):  # one that joined has explained it
+        u = (residual.conj().T @ block).conj().T
+        if energy(u, 0) < 0.3 * energy(start.conj().T @ block, 0):  # one that joined has explained it
             continue
         # A first look takes the group to be unlike the members, which needs no product with them.
         if _likeliest(energy(u), energy(block.T) * found.freedom / samples, noise, antennas, samples)[0] < JOINS / 2:
             failures += 1
             continue
-        left, q, axes = _beside(found, block)
+        left = found.remainder(block) - added.T @ (added @ block.conj()).conj()
+        q, axes = _spectrum(block, left)
         gain, snr = _likeliest(energy(axes.conj().T @ u), q, noise, antennas, samples)
         failures = 0 if gain > JOINS else failures + 1
         if not failures:
             joined[group] = noise * snr
             root = (axes / np.sqrt(q + 1 / snr))[:, q * snr > min(FAINT, q[-1] * snr / 2)].astype(left.dtype)
-            added = left @ root
-            residual = residual - added @ (root.conj().T @ u)
-            columns, filters = (np.hstack([part, added]) for part in (found.columns, found.filters))
-            found = found._replace(columns=columns, filters=filters)
+            added = np.vstack([added, own := root.T @ left.T])
+            residual = residual - own.T @ (root.conj().T @ u)
     return joined
 
 
@@ -172,17 +118,16 @@ def lead(operator: Operator, found: Explanation, y: Array, member: int, complete
 
     def gain(group: int) -> float:
         block = _visible(complete(group), samples)
-        _, q, axes = _beside(found, block, member)
+        q, axes = _spectrum(block, found.remainder(block, member))
         return _likeliest(energy((block @ axes).conj().T @ without), q, noise, antennas, samples)[0]
 
     return gain(member) - max(map(gain, rivals)) if rivals else np.inf
 
 
-def _beside(found: Explanation, block: Array, without: int | None = None) -> tuple[Array, Array, Array]:
-    """What the members leave of a group's columns, and the eigenvalues and eigenvectors of their Gram matrix."""
-    left = found.remainder(block, without)
+def _spectrum(block: Array, left: Array) -> tuple[Array, Array]:
+    """The eigenvalues and eigenvectors of blockᴴ P block, from P block."""
     q, axes = np.linalg.eigh(block.conj().T @ left)
-    return left, np.maximum(q, 1e-12), axes
+    return np.maximum(q, 1e-12), axes
 
 
 def _likeliest(energies: Array, q: Array, noise: float, antennas: int, samples: int) -> tuple[float, float]:

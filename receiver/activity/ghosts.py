@@ -11,8 +11,9 @@ import numpy as np
 from scipy.fft import fft
 from scipy.ndimage import uniform_filter1d
 
-from receiver.activity.explanation import Explanation, Gains, explain, lead
+from receiver.activity.explanation import Gains, explain, lead
 from receiver.activity.law import IdleLaw, Statistic, against_decoys
+from receiver.activity.posterior import Explanation
 from receiver.activity.whitening import coloured_decoys, inverse_root, restored
 from receiver.antennas import Whitening
 from receiver.arrays import Array, covariance, deviation, energy, mix_antennas
@@ -54,7 +55,7 @@ class GhostTest:
         """Amends the detection of one frame in place."""
         samples, (score,), (estimate,) = len(y), frame.score, frame.estimate
         candidates = score > self.bar
-        found, residual, exact = Explanation.of({}, samples), z, False
+        found, residual, exact = Explanation.of({}, {}, samples), z, False
 
         def complete(group: int) -> Array:
             return self.columns(operator, group).complete

@@ -34,17 +34,17 @@ def lmmse(columns: Array, variances: Array, noise: float, y: Array) -> Posterior
     gains = np.sqrt(variances / noise, dtype=np.float32 if variances.sum() < SINGLE_PRECISION_SNR * noise else float)
     b = columns * gains
     if count < 1.2 * samples:
-        root = inverse_factor(b, rows=False)
+        root = _inverse_root(b, rows=False)
         x = root.conj().T @ (root @ (y.conj().T @ b).conj().T)
         return Posterior(gains[:, None] * x, y - b @ x, np.einsum("ij,ij->j", root, root.conj()).real, noise)
-    root = inverse_factor(b, rows=True)
+    root = _inverse_root(b, rows=True)
     white = get_blas_funcs("trmm", [b])(1, root.T, b.T, side=1, overwrite_b=True)  # (root @ b).T
     y = root @ y
     mean = gains[:, None] * (white @ y.conj()).conj()
     return Posterior(mean, root.conj().T @ y, np.maximum(1 - energy(white), 1e-6), noise)
 
 
-def inverse_factor(b: Array, rows: bool) -> Array:
+def _inverse_root(b: Array, rows: bool) -> Array:
     """The lower triangle R with RᴴR = (I + BᴴB)⁻¹, or (I + BBᴴ)⁻¹ for `rows`."""
     # LAPACK's order is the transpose of ours, and passing transposes spares it a copy.
     gram = get_blas_funcs("herk", [b])(1, b.T, trans=2 if rows else 0)

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from scipy.special import gammainccinv, ndtr
 
-from receiver.activity.explanation import Explanation, explain
+from receiver.activity.explanation import explain
 from receiver.activity.interference import outliers
 from receiver.activity.law import IdleLaw, against_decoys
+from receiver.activity.posterior import Explanation
 from receiver.antennas import Whitening
 from receiver.arrays import complex_normal, covariance, energy, mix_antennas
 from receiver.operators.band import InBand
@@ -35,9 +36,11 @@ def test_decoys_undo_a_shift_and_a_stretch(rng):
 @pytest.mark.parametrize("samples", [40, 10])
 def test_a_remainder_is_the_inverse_covariance_without_one_member(rng, samples):
     blocks, v = {g: 3 * complex_normal(rng, samples, 4) for g in (2, 5, 7)}, complex_normal(rng, samples, 3)
-    others = np.hstack([blocks[2], blocks[7]])
+    others = np.hstack([blocks[2], 2 * blocks[7]])
     expected = np.linalg.solve(np.eye(samples) + others @ others.conj().T, v)
-    np.testing.assert_allclose(Explanation.of(blocks, samples).remainder(v, without=5), expected, atol=2e-3)
+    np.testing.assert_allclose(
+        Explanation.of(blocks, {2: 1, 5: 0.3, 7: 4}, samples).remainder(v, without=5), expected, atol=2e-3
+    )
 
 
 def test_an_explanation_tells_a_user_from_its_near_twin(rng):
