@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from otfs_sim.files.resampling import Resampler
+from otfs_sim.files.resampling import Resampler, without_offset
 from receiver.arrays import Array
 from receiver.errors import InputError
 
@@ -144,9 +144,9 @@ class Capture:
         after, begin = bisect.bisect_right(edges, start), start - resampler.margin
         low, high = max(begin, edges[after - 1]), min(begin + resampler.length, edges[after])
         stretch = self._finite(frame, start, low, high - low)
-        stretch = np.pad(stretch, [(low - begin, begin + resampler.length - high), (0, 0)])
         # In a silent frame the filter's ringing would be all there is.
-        silent = not stretch[resampler.margin :][: int(self.cut.samples)].any()
+        silent = not stretch[start - low :][: int(self.cut.samples)].any()
+        stretch = np.pad(without_offset(stretch), [(low - begin, begin + resampler.length - high), (0, 0)])
         return resampler(stretch, place - start) * (not silent)
 
     def _finite(self, frame: int, start: int, first: int, count: int) -> Array:

@@ -15,6 +15,16 @@ EDGE = 1.5
 """The standard deviation of the filter's Gaussian edge, in the frame's own frequency bins."""
 REACH = 4
 """Standard deviations from an edge's middle to where it has settled to −90 dB."""
+NEIGHBOURS, STANDS_OUT = 64, 3
+"""A DC offset has this many times the power of the strongest of so many bins on each side. Noise does so about
+once in 400,000 frames."""
+
+
+def without_offset(stretch: Array) -> Array:
+    """(n, p) samples less a receiver's DC offset, at the antennas that show one."""
+    reach, magnitudes = min(NEIGHBOURS, len(stretch) // 2), np.abs(fft(stretch, axis=0))
+    others = magnitudes[np.r_[1 : reach + 1, -reach:0]].max(axis=0, initial=0)
+    return stretch - stretch.mean(axis=0) * (magnitudes[0] > STANDS_OUT**0.5 * others)
 
 
 @dataclass(frozen=True)

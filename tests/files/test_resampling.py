@@ -80,3 +80,12 @@ def test_each_datatype_gives_full_scale_as_one(tmp_path, datatype):
 def test_what_cannot_be_is_refused(tuning, message):
     with pytest.raises(InputError, match=message):
         Tuning(**tuning).cut(Otfs(), "rx")
+
+
+def test_a_dc_offset_inside_the_band_is_taken_out(rng):
+    noise = rng.normal(size=(6000, 2)) @ [1, 1j]
+    plain, offset = (
+        frames(lambda times, dc=dc: noise[np.rint(times * 1.92e6).astype(int)] + dc, Otfs(), 6000, sample_rate=1.92e6)
+        for dc in (0, 3 - 1j)
+    )
+    assert np.linalg.norm(offset - plain) < 0.1 * np.linalg.norm(plain)
