@@ -16,7 +16,8 @@ KEPT_BYTES = 2**28
 class GroupColumns:
     complete: Callable[[int], Columns] | None
     """The cell's, which describe its own matrix."""
-    covariance: ChannelCovariance
+    covariance: ChannelCovariance | None
+    """For any other matrix. None takes a group's coefficients to be alike."""
     _kept: dict[tuple[Operator, int], Columns] = field(default_factory=dict)
 
     def __call__(self, operator: Operator, group: int) -> Columns:
@@ -34,7 +35,8 @@ class GroupColumns:
             own, complete, to_own = self.complete(group)
             narrowed = operator.narrowed if isinstance(operator, InBand) else np.asarray
             return Columns(narrowed(own), np.asfortranarray(narrowed(complete)), to_own)
-        (_, groups, size), (variances, axes) = operator.shape, self.covariance
+        _, groups, size = operator.shape
+        variances, axes = self.covariance or (np.ones(size), np.eye(size))
         x = np.zeros((1, groups, size, size), np.complex64)
         x[0, group] = np.eye(size)
         own, spread = operator.forward(x)[0], (axes * np.sqrt(variances / variances.sum())).astype(np.complex64)

@@ -12,6 +12,7 @@ from scipy.fft import fft
 from scipy.ndimage import uniform_filter1d
 
 from receiver.activity.explanation import Gains, explain, lead
+from receiver.activity.interference import OUTLYING
 from receiver.activity.law import IdleLaw, Statistic, against_decoys
 from receiver.activity.posterior import Explanation
 from receiver.activity.whitening import coloured_decoys, inverse_root, restored
@@ -78,9 +79,10 @@ class GhostTest:
                     score[members], candidates[members] = np.inf, True
 
         freedom = found.freedom
-        least = max(found.least_noise, 1e-9 * energy(y, 0) / y.size)
+        least = max(found.least_noise, 1e-9 * float(energy(y, 0)) / y.size)
         noise = covariance(residual[None]) * (samples / freedom) + least * np.eye(y.shape[1])
         across = Whitening.of(noise.astype(np.complex64), freedom)
+        weights = _profiles(residual @ across.matrix[0].T)
         if exact:  # most ghosts are plainly gone, and need no more work
             r = operator.adjoint((residual * (samples / freedom) ** 0.5).astype(np.complex64)[None])
             white[0, candidates] = across.evened(mix_antennas(r[:, candidates], across.matrix))[0]
@@ -91,9 +93,8 @@ class GhostTest:
                 # If its rival sent instead, one of G preambles gets a false alarm, and each member runs that risk.
                 odds = np.logaddexp(0, lead(operator, found, y, group, complete))
                 score[group] = min(score[group], (odds + np.log(len(score) / len(found.members))) / np.log(10))
-                if (rarity := found.adds(y, group, residual) / np.log(10)) > PLAINLY * self.bar:
+                if (rarity := found.adds(y, group, residual) / np.log(10) / weights.max() ** 2) > PLAINLY * self.bar:
                     score[group], candidates[group] = min(score[group], rarity), False  # plainly there
-        weights = _profiles(residual @ across.matrix[0].T)
         for group in np.flatnonzero(candidates).tolist():
             columns, _, directions = self.columns(operator, group)
             left = found.remainder(columns, group) if exact else columns
@@ -142,6 +143,8 @@ def _profiles(residual: Array) -> Array:
     samples, antennas = residual.shape
     powers = np.stack([energy(residual), energy(fft(residual, axis=0))]) + 1e-30
     width = max(samples // 32, 8)
-    uneven = uniform_filter1d(powers / powers.mean(axis=1, keepdims=True), width, mode="wrap") - 1
+    powers /= powers.mean(axis=1, keepdims=True)
+    uneven = uniform_filter1d(powers, width, mode="wrap") - 1
     trust = np.maximum(1 - 1.5 / (width * antennas) / (np.mean(uneven**2, axis=1, keepdims=True) + 1e-30), 0)
-    return np.sqrt(np.maximum(1 + trust * uneven, 0), dtype=np.float32)[..., None]
+    tones = powers * (powers > OUTLYING / antennas**0.5 + 1)  # which smoothing would hide
+    return np.sqrt(np.maximum(1 + trust * uneven, tones), dtype=np.float32)[..., None]

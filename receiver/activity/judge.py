@@ -110,7 +110,7 @@ def survey(cell: Cell, narrow: bool = True) -> Arrays:
         x[0, rng.integers(cell.groups, size=PROBES), 0, range(PROBES)] = 1
         domains = spread_domains(operator.forward(x).T)
     found = {"span": span, "band": band, "rows": np.array(rows), "even": np.array(even), "domains": domains}
-    return found | ({} if cell.random_like else fit_covariance(cell))
+    return found | ({} if cell.random_like or cell.columns else fit_covariance(cell))
 
 
 def in_band(cell: Cell, surveyed: Arrays) -> Cell:
@@ -127,7 +127,7 @@ def cleaned(detector: Detector, surveyed: Arrays) -> Detector:
 def ghost_test(
     statistic: Statistic, law: IdleLaw, cell: Cell, false_alarm: float, arrays: Arrays, posterior: bool = False
 ) -> GhostTest:
-    columns = GroupColumns(cell.columns, ChannelCovariance.of(arrays))
+    columns = GroupColumns(cell.columns, ChannelCovariance.of(arrays) if unprefixed("covariance", arrays) else None)
     # Scores somewhat under the threshold are tested too, so that the curve of misses against false alarms holds there.
     threshold, whole = -np.log10(false_alarm), cell.leakage < 0.03 * cell.antennas
     return GhostTest(statistic, law, columns, max(min(threshold, 2), threshold - 1), posterior, whole)

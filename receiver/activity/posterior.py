@@ -1,6 +1,6 @@
 """The exact posterior of a few groups' Gaussian gains in white noise, with any one group left out."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import get_lapack_funcs
@@ -32,7 +32,7 @@ class Explanation(NamedTuple):
         ends = np.cumsum([0, *(block.shape[1] for block in blocks.values())]).tolist()
         members = {group: slice(*ends[n : n + 2]) for n, group in enumerate(blocks)}
         single = all(snrs[group] * energy(block[:, 0], 0) < SINGLE_PRECISION_SNR for group, block in blocks.items())
-        kind = np.complex64 if single else np.complex128
+        kind: Any = np.complex64 if single else np.complex128
         if last and last.members == members and last.columns.dtype == kind:
             columns, gram = last.columns, last.gram
         else:

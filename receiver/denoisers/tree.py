@@ -59,8 +59,8 @@ class Tree(NamedTuple):
             rests,
             logs - antennas * np.log1p(snrs).sum(axis=2),
         )
-        directions, losses, rests, constants = (np.ascontiguousarray(part, f32) for part in parts)
-        return cls(directions, losses, rests, constants, families, logs)
+        axes, own, shared, constants = (np.ascontiguousarray(part, f32) for part in parts)
+        return cls(axes, own, shared, constants, families, logs)
 
     def tempered(self, temper: float) -> "Tree":
         """With its determinants raised to this power."""

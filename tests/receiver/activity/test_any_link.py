@@ -179,3 +179,8 @@ def test_of_two_groups_with_the_same_columns_neither_is_reported(rng):
     matrix[:, 2:4] = matrix[:, :2]
     found = receiver.detect(matrix, matrix[:, [0, 50]].sum(axis=1) + 0.3 * complex_normal(rng, 100), 2)
     assert list(found.detected) == [25]
+
+
+def test_a_tone_far_under_the_users_but_far_over_the_noise(meet):
+    alarms, misses, _ = meet({**EVA, **SHIFTS, "users.active": 1, "link.snr_db": 35}, "sgl", 60, edit=tone(17))
+    assert alarms < 2 and misses == 0
