@@ -111,13 +111,16 @@ def panels(count: int = 1) -> tuple[Figure, list[Axes]]:
 
 
 def wrapped(words: str, inches: float) -> str:
-    return textwrap.fill(words, max(int(inches * 125 / _points()), 12))
+    """At its commas, where it has any."""
+    most = max(int(inches * 125 / _points()), 12)
+    lines = [words] if len(words) <= most else words.replace(", ", ",\n").split("\n")
+    return "\n".join(textwrap.fill(line, most) for line in lines)
 
 
 def note(figure: Figure, notes: Sequence[str]) -> None:
     """What the plot leaves out, above it."""
     if notes:
-        lines = "\n".join(wrapped(each, figure.get_figwidth() / 0.9) for each in notes)
+        lines = "\n".join(textwrap.fill(each, int(figure.get_figwidth() * 140 / _points())) for each in notes)
         figure.suptitle(lines, fontsize="small", color=INK, x=0.99, ha="right")
         figure.set_figheight(figure.get_figheight() + 0.14 * (lines.count("\n") + 1))
 
