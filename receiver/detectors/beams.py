@@ -64,7 +64,8 @@ class BeamLikelihood:
     def _fit(self, dictionary: Dictionary, y: Array) -> Fit:
         (samples, antennas), (_, groups, size) = y.shape, dictionary.matrix.shape
         y, shape = y @ self.beams.conj().T, (groups, antennas, size)
-        variances, noises, estimate = np.zeros(shape), energy(y.T) / samples + 1e-6, np.zeros(1)
+        variances: Array = np.zeros(shape)
+        noises, estimate = energy(y.T) / samples + 1e-6, np.zeros(1)
 
         def gathered() -> tuple[list[Evidence], Evidence]:
             each = [Evidence.gather(dictionary, y[:, [b]], variances[:, b], noises[b]) for b in range(antennas)]
@@ -89,12 +90,15 @@ class BeamLikelihood:
             each, joint = gathered()
             left = y.size - np.sum(variances / (variances + joint.tau2.reshape(shape)))
             bar = max(np.log(groups * len(self.spreads) / (CHANCE * max(left, 1))), LEAST_GAIN)
-            removed = variances.any(axis=(1, 2))
+            removed = variances.sum(axis=(1, 2)) > 0
             if not (doubtful := removed & (self._likeliest(joint)[1][:, 0] < bar)).any():
                 break
             noises, variances[doubtful] = noises + variances[doubtful].sum(axis=(0, 2)) / samples, 0
         r = np.concatenate([own.r * np.sqrt(own.level / own.tau2)[..., None] for own in each], axis=2)
-        return Fit(estimate.reshape(shape).mT @ self.beams, r @ self.beams, joint.z @ self.beams, removed, iteration)
+        # The score takes the best direction, so no beam may be left noisier than the others.
+        levels = np.array([own.level for own in each])
+        back = self.beams * np.sqrt(levels.mean() / levels, dtype=np.float32)[:, None]
+        return Fit(estimate.reshape(shape).mT @ self.beams, r @ back, joint.z @ back, removed, iteration)
 
 
 def _side_by_side(beams: list[Evidence]) -> Evidence:

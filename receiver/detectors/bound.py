@@ -171,9 +171,8 @@ def _fit(cell: Cell, options: Options, false_alarm: float, learned: Arrays) -> A
 
 
 def _build(cell: Cell, options: Options, false_alarm: float, arrays: Arrays) -> Prepared:
-    return Prepared(
-        Bound(float(arrays["noise_power"]), *(arrays[name] for name in ("variances", "axes", "scores", "rarity")))
-    )
+    law = arrays["scores"], arrays["rarity"]
+    return Prepared(Bound(float(arrays["noise_power"]), arrays["variances"], arrays["axes"], *law))
 
 
 BOUND = Kind(Options, _fit, _build, dense=True, slow=True, told=True, exact=True)

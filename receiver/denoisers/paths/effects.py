@@ -81,7 +81,7 @@ def _explain(
     freedom: Array,
     least: float,
     leave: float,
-) -> tuple[float, int]:
+) -> tuple[float, np.intp]:
     """Take one group's paths out of `rest`. Gives its evidence, and how many are clear."""
     powers, weights, likelihood, mean = room
     atoms, gains = (mesh.doppler.coarse, mesh.delay.coarse, directions.coarse), directions.gains

@@ -35,7 +35,7 @@ def gather(doppler: Array, delay: Array, steering: Array, gains: Array, mean: Ar
 
 
 @njit(cache=True, fastmath=True)
-def square(t: Array, pooled: int, powers: Array) -> float:
+def square(t: Array, pooled: int, powers: Array) -> np.float32:
     """|t|², summed over each `pooled` entries. Gives the largest."""
     parts, flat = t.reshape(-1).view(f32), powers.reshape(-1)
     if pooled == 1:
@@ -54,7 +54,7 @@ def square(t: Array, pooled: int, powers: Array) -> float:
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")
-def softmax(powers: Array, top: float, slope: float, dopplers: Array, weights: Array, likelihood: Array) -> None:
+def softmax(powers: Array, top: np.float32, slope: float, dopplers: Array, weights: Array, likelihood: Array) -> None:
     """weights = P(Doppler)·exp(slope·(powers − top)), and their sum over Doppler."""
     flat, out = powers.reshape(-1), weights.reshape(-1)
     for n in range(len(flat)):

@@ -1,6 +1,6 @@
 """A clear path, fitted between the mesh's points. `rest` is a (J, I, p) table: what no path has explained yet."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,7 +31,7 @@ class Peaks(NamedTuple):
 
 
 @njit(cache=True, fastmath=True)
-def _inner(a: Array, b: Array) -> complex:
+def _inner(a: Array, b: Array) -> Any:
     total = c64(0)
     for n in range(len(a)):
         total += a[n].conjugate() * b[n]
