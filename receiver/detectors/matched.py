@@ -40,25 +40,33 @@ class MatchedBank:
         return Statistic(self._score)
 
     def solve(self, operator: Operator, y: Array, watch: Watch | None = None) -> Solution:
-        frames, samples, _ = y.shape
         y = np.asarray(y, np.complex64)
         r, floor = operator.adjoint(y), least_noise(y)
-        across = Whitening.of(covariance(y) + floor, samples)
-        logs = self._logs(across.evened(mix_antennas(r, across.matrix)))
-        evidence = logs.max(axis=-1)
-        # A group is estimated where, as one of G, it is likelier than not to be there.
-        estimate, present = np.zeros_like(r), evidence > np.log(r.shape[1])
-        noise = (energy(y) / y[0].size)[present.nonzero()[0], None, None]
-        estimate[present] = self._shrunk(r[present], logs[present].argmax(axis=-1), noise)
+        evidence = self._evidence(r, y, floor)
         # A user who is plainly there is taken out, so that the others are judged without its interference.
-        removed = ((evidence > PLAIN) & (evidence == evidence.max(axis=1, keepdims=True)))[..., None, None]
-        if removed.any():
-            y = y - operator.forward(estimate * removed)
+        plain = (evidence > PLAIN) & (evidence == evidence.max(axis=1, keepdims=True))
+        estimate, removed = self._estimate(r, y, plain), plain[..., None, None]
+        if plain.any():
+            y = y - operator.forward(estimate)
             r = np.where(removed, r, operator.adjoint(y))
-        return Solution(estimate, r, y, floor, np.ones(frames, int), np.zeros(frames, bool), removed=removed)
+            evidence = self._evidence(r, y, floor)
+        # Another group is estimated where, as one of G, it is likelier than not to be there.
+        estimate += self._estimate(r, y, ~plain & (evidence > np.log(r.shape[1])))
+        return Solution(estimate, r, y, floor, np.ones(len(y), int), np.zeros(len(y), bool), removed=removed)
 
-    def _shrunk(self, r: Array, clusters: Array, noise: Array) -> Array:
-        """(n, S, p): each of the cluster's directions, and all the others as one, less the noise's share of it."""
+    def _evidence(self, r: Array, y: Array, floor: Array) -> Array:
+        across = Whitening.of(covariance(y) + floor, y.shape[1])
+        return self._logs(across.evened(mix_antennas(r, across.matrix))).max(axis=-1)
+
+    def _estimate(self, r: Array, y: Array, groups: Array) -> Array:
+        estimate = np.zeros_like(r)
+        estimate[groups] = self._shrunk(r[groups], (energy(y) / y[0].size)[groups.nonzero()[0], None, None])
+        return estimate
+
+    def _shrunk(self, r: Array, noise: Array) -> Array:
+        """(n, S, p): each direction of the likeliest cluster, and all the others as one, less its share of noise."""
+        # Not whitened: a strong user is most of the antennas' covariance, and whitening would bury it in the noise.
+        clusters = self._logs(r / np.sqrt(noise)).argmax(axis=-1)
         axes = self.filters[:, clusters].swapaxes(0, 1)
         axes = axes / np.sqrt(energy(axes, 2) + 1e-30)[..., None]
         along, (size, antennas) = axes @ r, r.shape[1:]
@@ -73,7 +81,7 @@ class MatchedBank:
         outputs = (white.mT.reshape(-1, size) @ self.filters.reshape(-1, size).T).view(np.float32)
         parts = outputs.reshape(-1, antennas * len(self.filters), 2 * len(self.offsets))
         squares = np.einsum("gak,gak->gk", parts, parts)
-        return (squares[:, ::2] + squares[:, 1::2] + self.offsets).reshape(*groups, -1)
+        return (squares[:, ::2] + squares[:, 1::2] + self.offsets).reshape(*groups, len(self.offsets))
 
     def _score(self, white: Array) -> Array:
         logs = self._logs(white)
