@@ -25,9 +25,10 @@ SCENARIO = {
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
+    run = otfs_sim.run  # imported before the patch, which its module would otherwise keep
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("otfs_sim.report.folder.draw", lambda *_: {})
-        return otfs_sim.run(SCENARIO, trials=60, jobs=1, out=tmp_path_factory.mktemp("sweep")).folder
+        return run(SCENARIO, trials=60, jobs=1, out=tmp_path_factory.mktemp("sweep")).folder
 
 
 @pytest.fixture

@@ -1,5 +1,7 @@
 import pytest
 
+import otfs_sim.api  # noqa: F401  Before `draw` is patched, or it would keep the patch.
+
 
 @pytest.fixture
 def tiny():
