@@ -43,12 +43,7 @@ def test_a_cluster_that_loses_a_worker_agrees_with_one_process(tiny, tmp_path, u
     with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster:
         shared = otfs_sim.run(scenario, scheduler=cluster.scheduler_address)
     assert not (tmp_path / "fuses/fuse").exists()
-    assert shared.to_pandas("users")["score"].equals(alone.to_pandas("users")["score"])
-    # With the oldest libraries, a Dask worker's predictions differ in the ninth digit.
-    for stem, rows in untimed(alone).items():
-        for one, other in zip(rows, untimed(shared)[stem], strict=True):
-            predicted = {key: cell for key, cell in one.items() if key.startswith("predicted_") and cell}
-            assert other == one | {key: pytest.approx(cell, rel=1e-6) for key, cell in predicted.items()}
+    assert untimed(shared) == untimed(alone)
 
 
 @pytest.fixture(params=["refuses", "accepts"])
