@@ -24,6 +24,6 @@ def measure() -> Iterator[tuple[str, float, str, float]]:
     start = time.perf_counter()
     (point,) = load("high-speed-train", set={"users.active": 71}, detectors=["paths"]).points
     prepare(point.link, point.detectors[0], point.detection).score(Link(point.link).draw(np.random.SeedSequence(1), 1))
-    yield "its first result: preparation and one frame, s", time.perf_counter() - start, "<=", 3
+    yield "its preparation and one frame, s", time.perf_counter() - start, "", 0
     whole = command(f"run high-speed-train {PATHS} --set users.active=70 --trials 1")[0]
-    yield "a whole command, with its prediction and plots, s", whole, "", 0
+    yield "its first result through the command line, s", whole, "<=", 3
