@@ -79,8 +79,8 @@ def _shrink(r: Array, tau: Array, element: np.float32, group: np.float32) -> tup
 class SparseGroupLasso:
     """Equation (24), with λ_e = α_e·τ·√p on a bin's norm across p antennas and λ_g = α_g·τ·√(S·p) on a group's.
 
-    Each antenna is measured in its own τ. The group step runs on iteration 0 and every `period`-th after it.
-    `real` treats a group as 2S real numbers.
+    Each antenna is measured in its own τ, raised where they share their noise. The group step runs on iteration 0
+    and every `period`-th after it. `real` treats a group as 2S real numbers.
     """
 
     alpha_element: float = 0.0
@@ -92,6 +92,8 @@ class SparseGroupLasso:
     def __call__(self, r: Array, covariance: Array, iteration: int = 0) -> Denoised:
         _, groups, size, antennas = r.shape
         tau = np.maximum(deviation(covariance), 1e-18, dtype=np.float32)
+        if antennas > 1:
+            tau = tau * _heavier(covariance / tau[:, None] / tau[..., None], 1 if self.alpha_element else size)
         alpha_group = self.alpha_group if iteration % self.period == 0 else 0.0
         estimate, jacobian, _ = self._shrink(self._parts(r), tau, alpha_group)
         if self.real:
@@ -119,3 +121,15 @@ class SparseGroupLasso:
         _, _, size, antennas = parts.shape
         element, group = self.alpha_element * antennas**0.5, alpha_group * (size * antennas) ** 0.5
         return _shrink(parts, tau * 0.5**0.5 if self.real else tau, np.float32(element), np.float32(group))
+
+
+def _heavier(correlation: Array, bins: int) -> Array:
+    """(B, 1): how much further than white noise this noise reaches, in the norm of so many bins at all antennas.
+
+    It is the ratio of two Gamma laws' quantiles, 2.5 deviations up. A threshold just above white noise's narrow
+    peak would otherwise pass a few strong users' interference, and AMP would diverge.
+    """
+    antennas = correlation.shape[-1]
+    freedom = antennas**2 / np.clip(energy(correlation), antennas, antennas**2)
+    shared, white = ((1 - 1 / (9 * n) + 2.5 / (3 * n**0.5)) ** 1.5 for n in (bins * freedom, bins * antennas))
+    return (shared / white).astype(np.float32)[:, None]
