@@ -99,7 +99,7 @@ def capacity(
     targets = {"p_miss": miss, "p_user_failure": failure, "p_packet_loss": loss}
     goal = search.Goal.of(targets, vary, loaded, fixed=options.get("trials") is not None)
     pinned, target = axis.pinned(loaded, vary), search.OPTIONS[goal.rate]
-    command = ["capacity", target, str(goal.target), "--vary", vary, "--trials", str(goal.trials)]
+    command = ["capacity", target, str(goal.target), "--vary", vary, *(["--trials", str(goal.trials)] * goal.fixed)]
 
     def study(runner: Runner) -> Results:
         return _results(pinned, search.tabulate(pinned, goal, runner), "capacity")

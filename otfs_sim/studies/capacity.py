@@ -19,6 +19,8 @@ from otfs_sim.studies.statistics import Interval
 from receiver.errors import InputError
 
 OPTIONS = {"p_miss": "--miss", "p_user_failure": "--failure", "p_packet_loss": "--loss"}
+ERRORS = 50
+"""A probe that expects this many at its target knows its rate to about 30%."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Goal:
     target: float
     vary: str
     trials: int
+    fixed: bool = True
+    """If not, a probe of many users needs fewer frames."""
 
     @classmethod
     def of(cls, targets: dict[str, float | None], vary: str, scenario: Scenario, fixed: bool) -> "Goal":
@@ -43,7 +47,7 @@ class Goal:
             raise InputError(f"{OPTIONS[rate]} is a rate between 0 and 1, such as 0.01, not {target}")
         if rate == "p_packet_loss" and not scenario.points[0].link.payload:
             raise InputError(f"--loss counts packets, and {scenario.name} has no [payload] table")
-        return cls(rate, target, vary, trials if fixed else max(trials, math.ceil(4 / target)))
+        return cls(rate, target, vary, trials if fixed else max(trials, math.ceil(4 / target)), fixed)
 
 
 def tabulate(scenario: Scenario, goal: Goal, runner: Runner) -> Tables:
@@ -129,7 +133,9 @@ class Search:
 
         if value not in self.rates:
             job = LinkJob(*self._at(value), run.seed)
-            outcome, self.rates[value] = yield from measure_rate(job, goal.trials, run.misses, goal.rate, decided)
+            enough = max(run.trials, math.ceil(ERRORS / goal.target / max(job.point.link.users.active, 1)))
+            cap = goal.trials if goal.fixed else min(goal.trials, enough)
+            outcome, self.rates[value] = yield from measure_rate(job, cap, run.misses, goal.rate, decided)
             self.probes[value] = job.point.values | self.name | self.aim | listed(job.name, outcome)
         rate = getattr(self.rates[value], limit)
         return float(limit == "high") if rate is None else rate  # None: no user came in any frame

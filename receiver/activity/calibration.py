@@ -4,7 +4,7 @@ Their law is measured on frames of the cell. It holds for frames like those; any
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -119,3 +119,22 @@ def calibrated_kind(
         return Prepared(calibrated(make(cell, settings, arrays), cell, false_alarm, arrays))
 
     return Kind(options, fit_all, build, **traits)
+
+
+def trued(kind: Kind, where: Callable[[Cell], bool]) -> Kind:
+    """A judged kind whose law is corrected on a few frames, in the cells where it is known to be off."""
+
+    def fit(cell: Cell, settings: Any, false_alarm: float, learned: Arrays) -> Arrays:
+        arrays = kind.fit(cell, settings, false_alarm, learned)
+        if not where(cell):
+            return arrays
+        raw, whole = kind.build(cell, settings, false_alarm, arrays).detector, np.ones(cell.samples, bool)
+        as_it_is = {"span": whole, "band": whole, "domains": np.zeros(2, bool)}
+        return arrays | prefixed("trued", calibrate(raw, cell, false_alarm, as_it_is, judged=True))
+
+    def build(cell: Cell, settings: Any, false_alarm: float, arrays: Arrays) -> Prepared:
+        prepared, own = kind.build(cell, settings, false_alarm, arrays), unprefixed("trued", arrays)
+        own = {name: np.asarray(value) for name, value in own.items()}
+        return replace(prepared, detector=calibrated(prepared.detector, cell, false_alarm, own)) if own else prepared
+
+    return replace(kind, fit=fit, build=build)

@@ -72,7 +72,7 @@ class Evidence(NamedTuple):
 def weighed(
     dictionary: Dictionary, y: Array, profile: Array | None, variances: Array, noise: float
 ) -> tuple[Array, Array, Array]:
-    """The r, z and groups removed of a `Fit`. Each r is scaled as Aᴴz would be if it were not in use.
+    """The r, z and groups removed of a `Fit`. Each r is scaled to the noise of a coefficient that is not in use.
 
     Only what is clearly there is cancelled. Idle groups that fit by chance would make the noise seem less than it is.
     """
@@ -87,7 +87,7 @@ def weighed(
         if not doubtful.any():
             break
         variances, noise = variances * ~doubtful, noise + variances[doubtful].sum() / len(y)
-    return evidence.r * (evidence.level / evidence.tau2)[..., None], evidence.z, removed
+    return evidence.r * np.sqrt(evidence.level / evidence.tau2)[..., None], evidence.z, removed
 
 
 def likeliest_gain(white: Array, covariance: ChannelCovariance | None) -> Array:

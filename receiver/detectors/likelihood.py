@@ -6,6 +6,7 @@ AISTATS 2003). Both papers update one unknown at a time. Here all move at once t
 that a sweep costs one Cholesky factor of the columns in use.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Literal
@@ -13,13 +14,14 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
+from receiver.activity.calibration import trued
 from receiver.activity.judge import Estimator, judged_kind
 from receiver.activity.law import Statistic
 from receiver.arrays import Array, Arrays, energy
 from receiver.detectors.beams import BeamLikelihood, fit_beams
 from receiver.detectors.dictionary import ChannelCovariance, Dictionary, Fit, fit_covariance, solve_frames
 from receiver.detectors.evidence import FULLEST, NEGLIGIBLE, STEP, Evidence, likeliest_gain, weighed
-from receiver.model import Cell, Operator, Watch
+from receiver.model import Cell, Kind, Operator, Watch
 from receiver.settings import Options
 from receiver.solvers.loop import Solution
 
@@ -90,16 +92,14 @@ def _covariance_method(cell: Cell, options: LikelihoodOptions, arrays: Arrays) -
     )
 
 
-COVARIANCE_ML = judged_kind(
-    LikelihoodOptions,
-    _covariance_method,
-    lambda cell: fit_covariance(cell) | fit_beams(cell),
-    dense=True,
-    slow=True,
-)
-SBL = judged_kind(
-    LikelihoodOptions,
-    lambda cell, options, arrays: MaximumLikelihood(None, options),
-    dense=True,
-    slow=True,
-)
+def _crowded(cell: Cell) -> bool:
+    """The residual then spans few directions, and says little about the antennas that its users do not."""
+    return cell.antennas > 2 and cell.load < cell.groups and cell.load * min(cell.size, 4) > cell.samples / 2
+
+
+def _kind(make: Callable[[Cell, LikelihoodOptions, Arrays], Estimator], fit: Callable[[Cell], Arrays]) -> Kind:
+    return trued(judged_kind(LikelihoodOptions, make, fit, dense=True, slow=True), _crowded)
+
+
+COVARIANCE_ML = _kind(_covariance_method, lambda cell: fit_covariance(cell) | fit_beams(cell))
+SBL = _kind(lambda cell, options, arrays: MaximumLikelihood(None, options), lambda cell: {})

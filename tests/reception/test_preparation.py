@@ -26,11 +26,12 @@ def test_on_the_grid_the_waveform_matches_the_abstraction(simulate):
 
 
 @pytest.mark.parametrize(("snr_db", "expected"), [(-10, -3.9), (0, -6.3), (20, -7.0)])
-def test_off_the_grid_sgl_has_a_floor_and_no_prediction(simulate, train, snr_db, expected):
+def test_off_the_grid_sgl_has_a_floor_that_is_predicted(simulate, train, snr_db, expected):
     receiver, records = simulate({**train, "link.snr_db": snr_db}, 40)
     assert nmse_db(records) == pytest.approx(expected, abs=0.4)
     prediction = receiver.prediction()[0]
-    assert np.isnan([prediction["nmse"], prediction["p_miss"], *prediction["trace"]]).all()
+    assert 10 * np.log10(prediction["nmse"]) == pytest.approx(nmse_db(records), abs=0.5)
+    assert np.isnan(prediction["trace"]).all()
     assert prediction["alpha_element"] > 0
 
 
@@ -49,11 +50,13 @@ def test_one_loud_user_off_the_grid_raises_no_extra_alarms(simulate, train, prea
     _, records = simulate(values, 300)
     # Chirps correlate with constant modulus, which has a lighter tail than the Gaussian idle law.
     least = 0 if preambles["preambles.family"] == "zadoff-chu" else 0.5e-2
-    assert least < false_alarms(records) < 1.5e-2
+    assert least <= false_alarms(records) < 1.5e-2
     assert records["misses"].sum() == records["diverged"].sum() == 0
 
 
-@pytest.mark.parametrize("values", [{"users.arrivals": "poisson"}, {"detectors.sgl.assume.users.active": 2}], ids=str)
+@pytest.mark.parametrize(
+    "values", [{"preambles.family": "zadoff-chu"}, {"detectors.sgl.assume.users.active": 2}], ids=str
+)
 def test_no_prediction_where_state_evolution_describes_another_link(simulate, values):
     assert np.isnan(simulate({**SMALL, **values}, 1)[0].prediction()["nmse"][0])
 

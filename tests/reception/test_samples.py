@@ -38,7 +38,7 @@ def test_the_cell_draws_the_files_channels(frames, sampled, rng):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda table: table[:, :4], r"1920×4.*5 or 6 columns"),
+        (lambda table: table[:, :4], r"1920×4.*5 to 8 columns"),
         (lambda table: table[:120], r"holds 20 channels.*needs \d+"),
         (lambda table: table[:, ::-1], "fifth column"),
         (lambda table: table * [1, 1, 1, 937.5, 1, 1], "check the units"),
