@@ -7,13 +7,15 @@ import numpy as np
 from receiver.activity.law import IdleLaw, Statistic, white_scores
 from receiver.activity.whitening import inverse_root
 from receiver.antennas import Whitening
-from receiver.arrays import Array, mix_antennas
+from receiver.arrays import Array, energy, mix_antennas
 from receiver.evolution.state import sampled, state_evolution
 from receiver.evolution.tuning import Build, Ranges, recovery_limit, rough_evolution
 from receiver.model import Cell, Denoiser, Prediction
 
 LUCK, STEEPEST = 2.5, 10.0
 """There is no prediction where this many times √L fewer samples would raise the error by more than that factor."""
+UNEQUAL = 8.0
+"""The most that users' mean square energy may exceed its squared mean: a spread of 30 dB in flat fading gives 7."""
 
 
 def predict(
@@ -47,14 +49,20 @@ def _on_the_edge(denoiser: Denoiser, cell: Cell, iterations: int) -> bool:
     """Whether a frame's own luck decides its error, which state evolution, a theory of large frames, cannot see.
 
     A frame of L samples acts as one with about √L more or fewer. With more users than samples, the antennas' Onsager
-    term is too noisy: the error is then up to 2 dB above the theory's.
+    term is too noisy. A few users on an array are heard from a few directions, and not from all on average. And where
+    powers are as unequal as path loss makes them, one rare user decides the mean.
     """
 
     def error(samples: float) -> float:
         evolution = rough_evolution(replace(cell, samples=max(round(samples), 1)), denoiser.separable)
         return float(np.trace(evolution.run(denoiser, iterations, 3e-3)[-1]).real)
 
-    if cell.antennas > 1 and cell.load > cell.samples:
+    if cell.antennas > 1 and (cell.load > cell.samples or (cell.array and cell.load < 2 * cell.antennas)):
+        return True
+    energies = energy(
+        cell.draw(np.random.default_rng(0), int(np.clip(2**18 // (cell.size * cell.antennas), 200, 4000)))
+    )
+    if np.mean(energies.astype(float) ** 2) > UNEQUAL * energies.mean() ** 2:
         return True
     return not error(cell.samples - LUCK * cell.samples**0.5) < STEEPEST * error(cell.samples)
 
