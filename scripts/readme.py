@@ -1,4 +1,4 @@
-"""Rewrite the README's table, plot and headline figures. It takes about ten minutes, and resumes if interrupted."""
+"""Rewrite the README's table, plot and headline figures. It takes about five minutes, and resumes if interrupted."""
 
 import re
 from pathlib import Path
@@ -25,12 +25,13 @@ def main() -> None:
     results.plot()["misses"].savefig(ROOT / "docs/images/misses.png", dpi=110)
     shown = [row for row in results.rows if row["users.active"] in (20, 60)]
     table = otfs_sim.Results({"results": shown}, results.swept)
-    fill("table", "\n".join(["```", *(line.rstrip() for line in str(table).splitlines() if line.strip()), "```"]))
+    printed = [line.rstrip() for line in str(table).splitlines() if line.strip() and not line.startswith("Tuned")]
+    fill("table", "\n".join(["```", *printed, "```"]))
 
     lines = ["| Detector | Users | Frames | Miss rate, % | 95% interval | False alarms, ×10⁻³ |", "|---" * 6 + "|"]
     for detector, (loads, trials) in LOADS.items():
         options = {"set": {"users.active": loads}, "detectors": [detector], "trials": trials}
-        for row in otfs_sim.run("high-speed-train", **options, out=ROOT / "results/headline").rows:
+        for row in otfs_sim.run("high-speed-train", **options, out=ROOT / "results/headline" / detector).rows:
             miss, low, high = (f"{100 * row['p_miss' + end]:.2f}" for end in ("", "_low", "_high"))
             alarms = f"{1e3 * row['p_false_alarm']:.1f}"
             lines.append(f"| `{detector}` | {row['users.active']} | {trials} | {miss} | {low} to {high} | {alarms} |")
