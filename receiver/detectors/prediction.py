@@ -29,10 +29,13 @@ def predict(
     cell: Cell,
 ) -> Prediction:
     """`build` and `ranges` give the denoiser's family, whose best member sets the recovery limit."""
+    nothing = Prediction(np.full(iterations, np.nan), np.nan, np.nan, np.nan)
+    if _irregular(cell):
+        return nothing
     nmse, covariances = state_evolution(denoiser, cell, iterations)
+    if cell.noise_power and _on_the_edge(denoiser, cell, iterations, nmse[-1]):
+        return nothing
     p_miss = p_false_alarm = np.nan
-    if cell.noise_power and _on_the_edge(denoiser, cell, iterations):
-        return Prediction(nmse * np.nan, p_miss, p_false_alarm, np.nan)
     if np.isfinite(covariances[-1]).all():
         p_false_alarm = false_alarm if cell.load < cell.groups else np.nan
         if cell.load:
@@ -45,26 +48,26 @@ def predict(
     return Prediction(nmse, p_miss, p_false_alarm, np.nan)
 
 
-def _on_the_edge(denoiser: Denoiser, cell: Cell, iterations: int) -> bool:
-    """Whether a frame's own luck decides its error, which state evolution, a theory of large frames, cannot see.
+def _irregular(cell: Cell) -> bool:
+    """Whether frames are too unlike their mean for state evolution, a theory of large frames.
 
-    A frame of L samples acts as one with about √L more or fewer. With more users than samples, the antennas' Onsager
-    term is too noisy. A few users on an array are heard from a few directions, and not from all on average. And where
-    powers are as unequal as path loss makes them, one rare user decides the mean.
+    With more users than samples, the antennas' Onsager term is too noisy. A few users on an array are heard from a few
+    directions, and not from all. And where powers are as unequal as path loss makes them, one rare user decides.
     """
-
-    def error(samples: float) -> float:
-        evolution = rough_evolution(replace(cell, samples=max(round(samples), 1)), denoiser.separable)
-        return float(np.trace(evolution.run(denoiser, iterations, 3e-3)[-1]).real)
-
     if cell.antennas > 1 and (cell.load > cell.samples or (cell.array and cell.load < 2 * cell.antennas)):
         return True
-    energies = energy(
-        cell.draw(np.random.default_rng(0), int(np.clip(2**18 // (cell.size * cell.antennas), 200, 4000)))
-    )
-    if np.mean(energies.astype(float) ** 2) > UNEQUAL * energies.mean() ** 2:
-        return True
-    return not error(cell.samples - LUCK * cell.samples**0.5) < STEEPEST * error(cell.samples)
+    count = int(np.clip(2**18 // (cell.size * cell.antennas), 200, 4000))
+    energies = energy(cell.draw(np.random.default_rng(0), count)).astype(float)
+    return bool(np.mean(energies**2) > UNEQUAL * energies.mean() ** 2)
+
+
+def _on_the_edge(denoiser: Denoiser, cell: Cell, iterations: int, nmse: float) -> bool:
+    """Whether a frame's own luck decides its error. One of L samples acts as if it had about √L more or fewer."""
+    if not STEEPEST * nmse < 1:  # it has less than that to lose
+        return False
+    unlucky = replace(cell, samples=max(round(cell.samples - LUCK * cell.samples**0.5), 1))
+    evolution = rough_evolution(unlucky, denoiser.separable)
+    return not np.trace(evolution.run(denoiser, iterations, 3e-3)[-1]).real < STEEPEST * nmse * evolution.energy
 
 
 def _as_judged(statistic: Statistic, cell: Cell, noise: Array) -> tuple[Statistic, Cell, Array]:

@@ -164,7 +164,9 @@ class Evolution:
 
 def state_evolution(denoiser: Denoiser, cell: Cell, iterations: int = 100) -> tuple[Array, Array]:
     """The NMSE (a ratio) after each iteration, and the (p, p) noise covariance that each iteration's denoiser sees."""
-    evolution = Evolution(Draws.of(cell, denoiser.separable, 2**18, seed=1))
-    errors = evolution.run(denoiser, iterations)
+    # A denoiser that learns its prior from the frame is costly, and settles quickly.
+    learns = not denoiser.separable and getattr(denoiser, "separable_score", False)
+    evolution = Evolution(Draws.of(cell, denoiser.separable, 2**17 if learns else 2**18, seed=1))
+    errors = evolution.run(denoiser, iterations, 1e-3 if learns else 1e-4)
     nmse = np.trace(errors[1:], axis1=1, axis2=2).real / (evolution.energy or np.nan)
     return nmse, evolution.covariance(errors[:-1])
