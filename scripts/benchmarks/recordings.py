@@ -45,6 +45,7 @@ def measure() -> Iterator[tuple[str, float, str, float]]:
         paths = {frames: Path(folder, f"{frames}.sigmf-meta") for frames in (SHORT, LONG)}
         for frames, path in paths.items():
             otfs_sim.export(SCENARIO, path, set=POINT, trials=frames)
+        peak_bytes(paths[SHORT])  # so that both find the detector in the cache
         growth = peak_bytes(paths[LONG]) / peak_bytes(paths[SHORT])
         yield f"detect: peak memory on {LONG} SigMF frames over that on {SHORT}", growth, "<=", 1.05
 
