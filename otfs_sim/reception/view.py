@@ -109,7 +109,7 @@ class View:
     def cell(self) -> Cell:
         settings, on_grid = self.assumed.settings, isinstance(self.basis, GridBasis)
         frame, physical = settings.frame, settings.frame.physical
-        unlike = not physical or random_like(frame, settings.preambles, grid_basis(frame, settings.window))
+        unlike = _random_like(settings)
         even = unlike and settings.preambles.family in RANDOM_FAMILIES and frame.samples == frame.cells
         return Cell(
             samples=settings.frame.samples,
@@ -137,9 +137,7 @@ class View:
     @property
     def predictable(self) -> bool:
         """Whether state evolution describes this link."""
-        settings = self.link.settings
-        random = not settings.frame.physical or self.cell.random_like
-        return random and self.assumed == self.link
+        return self.assumed == self.link and _random_like(self.link.settings)
 
     @property
     def lattice(self) -> timing.Lattice:
@@ -195,6 +193,11 @@ class View:
             settings.users.active / mean_load(settings.users, settings.preambles.count) if settings.users.active else 1
         )
         return max(float(lost), 0.0) * sharers * settings.link.antennas * _mean_power(settings)
+
+
+def _random_like(settings: LinkSettings) -> bool:
+    frame = settings.frame
+    return not frame.physical or random_like(frame, settings.preambles, grid_basis(frame, settings.window))
 
 
 def _mean_power(settings: LinkSettings) -> float:

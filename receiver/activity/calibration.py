@@ -103,22 +103,16 @@ def calibrated(raw: Detector, cell: Cell, false_alarm: float, arrays: Arrays) ->
     return cleaned(Calibrated(raw, law, arrays["usual"], ghosts), arrays)
 
 
-def calibrated_kind(
-    options: type[Options],
-    make: Callable[[Cell, Any, Arrays], Detector],
-    fit: Callable[[Cell], Arrays] = lambda cell: {},
-    **traits: Any,
-) -> Kind:
-    """The kind of such a detector, which `make` builds from the arrays that `fit` gives."""
+def calibrated_kind(options: type[Options], make: Callable[[Cell], Detector]) -> Kind:
+    """The kind of such a detector."""
 
-    def fit_all(cell: Cell, settings: Any, false_alarm: float, learned: Arrays) -> Arrays:
-        own = fit(cell)
-        return own | calibrate(make(cell, settings, own), cell, false_alarm, survey(cell, narrow=False))
+    def fit(cell: Cell, settings: Any, false_alarm: float, learned: Arrays) -> Arrays:
+        return calibrate(make(cell), cell, false_alarm, survey(cell, narrow=False))
 
     def build(cell: Cell, settings: Any, false_alarm: float, arrays: Arrays) -> Prepared:
-        return Prepared(calibrated(make(cell, settings, arrays), cell, false_alarm, arrays))
+        return Prepared(calibrated(make(cell), cell, false_alarm, arrays))
 
-    return Kind(options, fit_all, build, **traits)
+    return Kind(options, fit, build)
 
 
 def trued(kind: Kind, where: Callable[[Cell], bool]) -> Kind:

@@ -39,19 +39,19 @@ def explain(operator: Operator, y: Array, complete: Callable[[int], Array]) -> t
     """For one frame y (L, p). It also gives each member's leading gains."""
     samples, antennas = y.shape
     snrs: dict[int, float] = {}  # γ/σ²
-    noise, before = float(energy(y, 0)) / y.size, np.inf
-    found = None
+    found, before = None, np.inf
     for turn in range(ROUNDS + 1):
         blocks = {group: _visible(complete(group), snr) for group, snr in snrs.items()}
         found = Explanation.of(blocks, snrs, samples, found)
-        residual, means, explained = found.remainder(y), found.means(y), found.explained
+        means, explained = found.means(y), found.explained
+        residual = y - found.columns @ means
         gains = {group: means[place] for group, place in found.members.items()}
         powers = {
             group: energy(gains[group], 0) / (antennas * max(explained[place].sum(), 1e-9))
             for group, place in found.members.items()
         }
         found = found._replace(least_noise=max(powers.values(), default=0) / HIGHEST_SNR)
-        noise = float(energy(residual, 0) / (antennas * found.freedom) + found.least_noise)
+        noise = found.noise(residual)
         if turn == ROUNDS:
             break
         # A newcomer is weighed against the noise that the members were fitted to, which covers what they leave.
@@ -106,15 +106,17 @@ def _newcomers(
     return joined
 
 
-def lead(operator: Operator, found: Explanation, y: Array, member: int, complete: Callable[[int], Array]) -> float:
+def lead(
+    operator: Operator, found: Explanation, y: Array, residual: Array, member: int, complete: Callable[[int], Array]
+) -> float:
     """The log likelihood by which a member beats the best group that could take its place, as an alias can."""
-    (samples, antennas), residual, without = y.shape, found.remainder(y), found.remainder(y, member)
+    (samples, antennas), without = y.shape, found.remainder(y, member)
     heard = energy(operator.adjoint((without - residual).astype(np.complex64)[None])[0])
     heard[[group for group in found.members if group != member]] = 0
     rivals = [
         group for group in np.argsort(-heard)[:4].tolist() if group != member and heard[group] > heard[member] / 2
     ]
-    noise = energy(residual, 0) / (antennas * found.freedom) + found.least_noise
+    noise = found.noise(residual)
 
     def gain(group: int) -> float:
         block = _visible(complete(group), samples)

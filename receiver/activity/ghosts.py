@@ -91,7 +91,7 @@ class GhostTest:
             candidates &= score > self.bar / 2
             for group in set(found.members) & set(np.flatnonzero(candidates).tolist()):
                 # If its rival sent instead, one of G preambles gets a false alarm, and each member runs that risk.
-                odds = np.logaddexp(0, lead(operator, found, y, group, complete))
+                odds = np.logaddexp(0, lead(operator, found, y, residual, group, complete))
                 score[group] = min(score[group], (odds + np.log(len(score) / len(found.members))) / np.log(10))
                 if (rarity := found.adds(y, group, residual) / np.log(10) / weights.max() ** 2) > PLAINLY * self.bar:
                     score[group], candidates[group] = min(score[group], rarity), False  # plainly there

@@ -51,11 +51,12 @@ class Excised:
 
     def detect(self, operator: Operator, y: Array, watch: Watch | None = None) -> Detection:
         detection = self.detector.detect(operator, y, watch)
-        struck = np.flatnonzero(energy(outliers(y, self.domains)) > MATTERS * energy(y))
+        cut = outliers(y, self.domains)
+        struck = np.flatnonzero(energy(cut) > MATTERS * energy(y))
         if not len(struck):
             return detection
         operator, y = operator.take(struck), y[struck]
-        clean = y - outliers(y, self.domains)
+        clean = y - cut[struck]
         # The users' own part of what was cut comes back with their estimates.
         first = self.detector.detect(operator, clean)
         rest = y - operator.forward(first.estimate * (first.score > SURELY)[..., None, None])

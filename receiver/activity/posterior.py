@@ -54,11 +54,15 @@ class Explanation(NamedTuple):
             means = means - self.posterior[:, own] @ np.linalg.solve(self.posterior[own, own], means[own])
         return vectors - self.columns @ means
 
+    def noise(self, residual: Array) -> float:
+        """σ², from the (L, p) remainder of a frame."""
+        return float(energy(residual, 0) / (residual.shape[1] * self.freedom) + self.least_noise)
+
     def adds(self, y: Array, member: int, residual: Array) -> float:
         """The log likelihood that a member adds to the others."""
         own = self.members[member]
         mean, posterior = self.means(y)[own], self.posterior[own, own]
-        noise = energy(residual, 0) / (y.shape[1] * self.freedom) + self.least_noise + 1e-30
+        noise = self.noise(residual) + 1e-30
         fit = np.vdot(mean, np.linalg.solve(posterior, mean)).real / noise
         return float(fit + y.shape[1] * np.linalg.slogdet(posterior / self.snrs[own])[1])
 

@@ -12,7 +12,7 @@ import numpy as np
 from receiver.activity.law import Statistic
 from receiver.arrays import Array, Arrays, energy
 from receiver.detectors.dictionary import ChannelCovariance, Dictionary, Fit, solve_frames
-from receiver.detectors.evidence import CHANCE, FULLEST, LEAST_GAIN, NEGLIGIBLE, PRUNINGS, STEP, Evidence
+from receiver.detectors.evidence import FULLEST, NEGLIGIBLE, PRUNINGS, STEP, Evidence, clear_gain
 from receiver.model import Cell, Operator, Watch
 from receiver.solvers.loop import Solution
 
@@ -89,7 +89,7 @@ class BeamLikelihood:
         for _ in range(PRUNINGS):  # as `weighed` does
             each, joint = gathered()
             left = y.size - np.sum(variances / (variances + joint.tau2.reshape(shape)))
-            bar = max(np.log(groups * len(self.spreads) / (CHANCE * max(left, 1))), LEAST_GAIN)
+            bar = clear_gain(groups * len(self.spreads), left)
             removed = variances.sum(axis=(1, 2)) > 0
             if not (doubtful := removed & (self._likeliest(joint)[1][:, 0] < bar)).any():
                 break

@@ -69,6 +69,14 @@ class Evidence(NamedTuple):
         return self.r * (np.exp(np.minimum(surplus, 0)) * variances / (variances + self.tau2))[..., None]
 
 
+def clear_gain(choices: int, left: float, antennas: int = 1) -> float:
+    """The nats that one of so many choices must add to be clearly there.
+
+    Of n idle ones about n·exp(−g) add g nats, and each takes g/p of the degrees of freedom that are `left`.
+    """
+    return max(np.log(choices / (CHANCE * max(left, 1) * antennas)), LEAST_GAIN)
+
+
 def weighed(
     dictionary: Dictionary, y: Array, profile: Array | None, variances: Array, noise: float
 ) -> tuple[Array, Array, Array]:
@@ -79,9 +87,8 @@ def weighed(
     for _ in range(PRUNINGS):
         evidence = Evidence.gather(dictionary, y, variances, noise)
         gains = evidence.likeliest(profile)[1]
-        # Of n idle ones about n·exp(−g) add g nats, and each takes g/p of the degrees of freedom that are left.
         left = len(y) - np.sum(variances / (variances + evidence.tau2))
-        bar = max(np.log(gains.size / (CHANCE * max(left, 1) * y.shape[1])), LEAST_GAIN)
+        bar = clear_gain(gains.size, left, y.shape[1])
         doubtful = (variances > 0) & (gains < bar)
         removed = variances.sum(axis=1) > 0
         if not doubtful.any():

@@ -44,7 +44,7 @@ def plugin_kind(plugin: Plugin) -> Kind:
             return Family(partial(instance, recipe.denoiser, cell), recipe.fixed, recipe.ranges)
 
         if recipe.is_detector:
-            return calibrated_kind(PluginOptions, lambda cell, *_: instance(recipe.detector, cell)), options
+            return calibrated_kind(PluginOptions, partial(instance, recipe.detector)), options
         return iterative_kind(Iterative, family), recipe.solver
 
     def fit(cell: Cell, options: PluginOptions, false_alarm: float, learned: Arrays) -> Arrays:
